@@ -45,7 +45,6 @@ REASONS = {
     "layer isodata": "Every pixel is compared with every centre, after a fit to 30,000 of them",
     r"step segment \((below|within)": "It is a segmentation too, with borders to keep",
     "method contrast_split": "It is a segmentation too, and weighs 63 thresholds in each object",
-    r"step export \(simplified": "GEOS's coverage simplification, which keeps neighbours fitting",
     "export .geojson": "Every vertex is reprojected and written as text, on one core",
     "export .shp": "GDAL's driver, on one core",
     "input of polygons": "GDAL takes each vertex as Python numbers, on one core",

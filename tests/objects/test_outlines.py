@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from rasterio.crs import CRS
 from rasterio.features import rasterize, shapes
 from scipy.ndimage import gaussian_filter1d
+from skimage.measure import label
 
 from oboa.errors import OboaError
 from oboa.objects.outlines import curve_loops, tracing
@@ -124,6 +125,37 @@ def test_simplified_polygons_leave_no_gaps_or_overlaps(seed, tolerance, transfor
     assert_coverage(found)
     if not nodata:
         assert shapely.area(found).sum() == pytest.approx(labels.size * abs(transform.determinant))
+
+
+@given(st.integers(0, 10_000), st.sampled_from([0.8, 1.5, 4, 1e200]), st.floats(0.05, 0.5))
+def test_specks_islands_and_touching_corners_survive_simplifying(seed, tolerance, share):
+    kinds = np.random.default_rng(seed).choice(3, (14, 17), p=[share / 2, share / 2, 1 - share])
+    labels = label(kinds, connectivity=1).astype(np.uint32)
+    found = trace(labels, PIXELS, simplify=tolerance)
+    assert_coverage(found)
+    assert shapely.union_all(found).area == pytest.approx(shapely.area(found).sum())
+
+
+@pytest.mark.parametrize("tolerance", [1, 1.5, 3])
+def test_simplifying_drops_as_many_vertices_as_geos_and_moves_no_more_ground(tolerance):
+    labels = patches((150, 150), smoothing=3, nodata=False)
+    exact, ours = trace(labels, PIXELS), trace(labels, PIXELS, simplify=tolerance)
+    theirs = shapely.coverage_simplify(exact, tolerance, simplify_boundary=False)
+    sizes = [shapely.get_num_coordinates(each).sum() for each in (ours, theirs)]
+    moved = [shapely.area(shapely.difference(each, exact)).sum() for each in (ours, theirs)]
+    assert sizes[0] == pytest.approx(sizes[1], rel=0.05)
+    assert moved[0] < 1.1 * moved[1]
+
+
+def test_a_vertex_goes_only_if_its_triangle_is_within_the_tolerance_squared():
+    """The block on top has 2 x 2 pixels, so the triangle at either of its corners has an area of 2."""
+    labels = np.full((8, 10), 2, np.uint32)
+    labels[5:], labels[3:5, 4:6] = 1, 1
+    exact = trace(labels, PIXELS)
+    assert shapely.equals_exact(trace(labels, PIXELS, simplify=1.41), exact).all()
+    assert (
+        shapely.get_num_coordinates(trace(labels, PIXELS, simplify=1.42)) < shapely.get_num_coordinates(exact)
+    ).all()
 
 
 @pytest.mark.parametrize("other", [0, 2])

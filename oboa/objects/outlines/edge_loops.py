@@ -50,7 +50,7 @@ def _ahead_left(pixels: np.ndarray, row: int, col: int, heading: int) -> int:
 
 
 @kernel
-def _step(row: int, col: int, heading: int) -> tuple[int, int]:
+def step(row: int, col: int, heading: int) -> tuple[int, int]:
     return row + (heading == 3) - (heading == 1), col + (heading == 0) - (heading == 2)
 
 
@@ -91,7 +91,7 @@ def _follow(
         vertices[np.uint64(used), 0], vertices[np.uint64(used), 1] = left + col, top + row
         used += edges[corner] >= VERTEX
         turns += turn
-        row, col = _step(row, col, heading)
+        row, col = step(row, col, heading)
     piece[OBJECT], piece[SIZE], piece[TURNS], piece[ENTRY] = label, used - first, turns, entry
     piece[EXIT] = CLOSED if entry == CLOSED else _edge_key(top + row, left + col, heading)
     return used
