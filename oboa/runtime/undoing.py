@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
-_CONTAINERS = (dict, list, set, np.ndarray)
+from oboa.runtime.keys import Memo
+
+# Memos are restored too, since a result that outlived the fits behind it would hide its training samples.
+_CONTAINERS = (dict, list, set, np.ndarray, Memo)
 
 
 @contextmanager

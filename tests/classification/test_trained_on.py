@@ -70,6 +70,15 @@ def test_borders_that_trained_classes_drew_outlast_those_classes(project):
     assert behind(project) == []
 
 
+def test_a_model_that_a_refused_step_fitted_first_still_counts(project):
+    with pytest.raises(oboa.OboaError, match="must lie between 0 and 1"):
+        project.assign("cells", where="mean(likelihood(a, image))", to="dark")
+    assert not project.models
+    project.assign("cells", where="mean(likelihood(a, image)) > 1.5", to="dark")
+    assert behind(project) == ["a"]
+    assert list(project.models) == ["likelihood(a, image)"]
+
+
 def test_a_value_that_was_worked_out_before_still_counts(project):
     project.levels["cells"]["nearest(a, mean(image), label=dark)"]
     project.assign("cells", where="nearest(a, mean(image), label=dark) > 0.5", to="dark")
