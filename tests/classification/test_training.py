@@ -86,3 +86,11 @@ def test_a_field_of_ids_is_refused():
     scene.add_input("plots", points(range(300), range(300)))
     with pytest.raises(OboaError, match=r"has 300 labels .* Check that its `field:` holds the class"):
         scene.layer("likelihood(plots, red)")
+
+
+@pytest.mark.parametrize("classifier", ["random_forest", "likelihood"])
+def test_long_class_codes_stay_exact_in_a_map_of_pixels(classifier):
+    codes = [3301010101] * 3 + [3301010102] * 3
+    scene = scene_of(red=[1, 2, 3, 11, 12, 13, np.nan])
+    scene.add_input("plots", points(codes, range(6)), field="label")
+    np.testing.assert_array_equal(scene.layer(f"{classifier}(plots, red)").read(), [[*codes, np.nan]])

@@ -27,9 +27,11 @@ class Prediction:
     def __call__(self, window: Window) -> np.ndarray:
         if self.code is not None:
             return self.memberships(window)[self.code]
-        numbers = np.array([*category_numbers(self.model.labels), np.nan])
-        exact = np.float32 if np.nanmax(np.abs(numbers)) < 2**24 else np.float64
-        return numbers.astype(exact)[self.model.best(self._columns(window))].reshape(window.shape)
+        return _class_map(self.model.labels, self.best(window))
+
+    def best(self, window: Window) -> np.ndarray:
+        """The place of each pixel's class among the labels; -1 where it has none."""
+        return self.model.best(self._columns(window)).reshape(window.shape)
 
     def memberships(self, window: Window) -> np.ndarray:
         """Every class's, with shape (classes, rows, columns)."""
@@ -37,10 +39,8 @@ class Prediction:
 
     def stored(self, codes: Sequence[int | None], workspace: Workspace) -> list[Layer]:
         """Some classes' memberships or, for [None], the class map, made in one pass and cached."""
-        shape, keys = (
-            self.layers[0].shape,
-            {code: ("prediction", self.model, self.layers, code) for code in codes},
-        )
+        shape = self.layers[0].shape
+        keys = {code: ("prediction", self.model, self.layers, code) for code in codes}
         found = {code: workspace.cache.find(key) for code, key in keys.items()}
         rasters = {code: each.labels for code, each in found.items() if each and each.labels is not None}
         if missing := {code: workspace.new_raster(shape, LABEL) for code in codes if code not in rasters}:
@@ -48,10 +48,7 @@ class Prediction:
         for code, raster in missing.items():
             workspace.cache.keep(keys[code], Stored([], raster))
         rasters |= missing
-        return [
-            replace(replace(self, code=code).as_layer(), reader=partial(_read_floats, rasters[code]))
-            for code in codes
-        ]
+        return [replace(self, code=code)._from_raster(rasters[code]) for code in codes]
 
     def as_layer(self) -> Layer:
         categories = dict(zip(category_numbers(self.model.labels), self.model.labels, strict=True))
@@ -60,17 +57,32 @@ class Prediction:
     def _columns(self, window: Window) -> list[np.ndarray]:
         return [layer.read(window).ravel() for layer in self.layers]
 
+    def _from_raster(self, raster: Raster) -> Layer:
+        is_map = self.code is None
+        reader = partial(_read_map, self.model.labels, raster) if is_map else partial(_read_floats, raster)
+        return replace(self.as_layer(), reader=reader)
+
 
 def _store_block(window: Window, prediction: Prediction, rasters: dict[int | None, Raster]) -> None:
-    """The cache keeps rasters of labels, so those hold the bits of the float32 values."""
+    """The cache keeps rasters of labels, so those hold the bits of float32 memberships or of `best`."""
     memberships = np.empty(0) if None in rasters else prediction.memberships(window)
     for code, raster in rasters.items():
-        values = prediction(window) if code is None else memberships[code]
-        raster[window.slices] = values.astype(np.float32, copy=False).view(LABEL)
+        values = prediction.best(window) if code is None else memberships[code]
+        raster[window.slices] = values.view(LABEL)
 
 
 def _read_floats(raster: Raster, window: Window) -> np.ndarray:
     return raster[window.slices].view(np.float32)
+
+
+def _read_map(labels: Sequence[str], raster: Raster, window: Window) -> np.ndarray:
+    return _class_map(labels, raster[window.slices].view(np.int32))
+
+
+def _class_map(labels: Sequence[str], best: np.ndarray) -> np.ndarray:
+    """The codes of the best labels, as float64 where float32 would round a long code."""
+    numbers = np.array([*category_numbers(labels), np.nan])
+    return numbers.astype(np.float32 if np.nanmax(np.abs(numbers)) < 2**24 else np.float64)[best]
 
 
 def category_numbers(labels: Sequence[str]) -> list[int]:
