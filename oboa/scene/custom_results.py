@@ -12,14 +12,14 @@ class CustomResults:
 
     Attributes
     ----------
-    memo : the results of the call in progress.
+    layers, memo : the layers that rest on custom code, and its other results, in the call in progress.
     were_used : whether custom code has run since they were last forgotten.
     dependents : functions that forget whatever else may have been derived from them.
     """
 
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
-        self.memo = Memo()
+        self.layers, self.memo = Memo(), Memo()
         self.were_used = False
         self.dependents: list[Callable[[], None]] = []
         self._depth = 0
@@ -29,7 +29,7 @@ class CustomResults:
         """Forget earlier results, unless this block lies inside another. The budget is told of the call."""
         if self.were_used and not self._depth:
             self.were_used = False
-            for forget in (self.memo.clear, *self.dependents):
+            for forget in (self.layers.clear, self.memo.clear, *self.dependents):
                 forget()
         self._depth += 1
         try:

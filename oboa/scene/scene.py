@@ -150,14 +150,14 @@ class Scene:
         if isinstance(expression, str):
             with self.custom.one_call():
                 return self.layer(bind(self.ruleset, expression, "pixel"))
-        term, made = expression, self.custom.memo if expression.custom else self._layers
+        term, made = expression, self.custom.layers if expression.custom else self._layers
         self.custom.were_used |= term.custom
         layer = self.fits.traced(made, term.key, lambda: bounded(self._make_layer(term), self.grid.mask))
         return replace(layer, name=term.text, angular=term.angular, dates=term.dates)
 
     def has_made(self, term: Term) -> bool:
         """Whether a layer has been asked for already, so that asking again fits and runs nothing."""
-        return term.key in (self.custom.memo if term.custom else self._layers)
+        return term.key in (self.custom.layers if term.custom else self._layers)
 
     def layers(self, expression: str | None = None) -> list[Layer]:
         """The members of a stack; by default, the bands of the first input."""
@@ -173,8 +173,8 @@ class Scene:
 
     def vouched(self, layer: Layer) -> Layer:
         """The layer, with a new key unless this scene made it. A hand-made one can change under its key."""
-        made = [*self._layers.values(), *self.custom.memo.values()]
-        is_own = any(isinstance(each, Layer) and each.reader is layer.reader for each in made)
+        made = [*self._layers.values(), *self.custom.layers.values()]
+        is_own = any(each.reader is layer.reader for each, _ in made)
         return layer if is_own else replace(layer, key=unique_key())
 
     def picture_layers(self) -> list[Layer]:
@@ -217,6 +217,7 @@ class Scene:
         if self._samples.get(samples.name, samples).key != samples.key:
             # A term knows samples only by name, so any layer may have learnt from those being replaced.
             self._layers.clear()
+            self.custom.layers.clear()
             self.custom.memo.clear()
         self._samples[samples.name] = samples
         if samples.name not in self.ruleset.samples:

@@ -294,6 +294,11 @@ def test_hand_made_layers_are_measured_apart(project, level):
     assert level.measure("mean", replace(image, reader=made.reader))[0] == 7
 
 
+def test_a_layer_of_the_scene_keeps_its_key_and_so_its_measurements(project):
+    image = project.scene.layer("image * 2")
+    assert project.scene.vouched(image).key == image.key
+
+
 def test_row_numbers_are_not_taken_for_ids():
     project = oboa.Project({"image": np.tile(np.arange(40.0), (10, 1))})
     project.segment("squares", method="chessboard", size=10)
