@@ -53,7 +53,7 @@ CALLS = {
         "rises(nir, 40, 80)", "falls(nir, 40, 80)", "about(nir, 60, 20)", "between(nir, 40, 80, soft=5)",
         "curve(nir, (0, 0), (50, 1), (90, 0.4))", "facing(nir, 180, 45)", "clip(nir, 40, 80)",
         "where(nir > 60, red)", "normalized_difference(nir, red)",
-        'during(dates, start="2000-03-01")', 'at_date(dates, day="2000-02-15")', "monthly(dates)",
+        'during(dates, start="2000-03-01")', 'at_date(dates, date="2000-02-15")', "monthly(dates)",
         "fill_gaps(dates)", "composite(dates)", "bit(cover, 1)",
         "tones(image, number=1)", "embedding(red, green, blue, cell=64, number=1)",
     ],

@@ -28,4 +28,4 @@ process:
       mapping: {unclassified: }        # what a cloud hid on either date is not compared
       min_area: 5000
       to: [changes.gpkg, from_to.csv]
-      objects: patches.gpkg
+      fates: patches.gpkg

@@ -32,7 +32,7 @@ classes:                                          # the plots name them; this on
 
 process:
   - segment: {level: stands, layers: tones(flat), mean_pixels: 6}
-  - train: {model: types, level: stands, samples: plots, layers: flat, terrain: elevation}
+  - train: {model: types, level: stands, samples: plots, layers: flat}
   - classify: {level: stands, by: types}
   - absorb: {level: stands, min_area: least_area}
   - edit: {level: stands, source: corrections, to: corrections.csv}
@@ -55,7 +55,7 @@ process:
       title: Forest types of the estate
       hillshade: elevation
       boundary: estate
-      legend:
+      captions:
         pure_beech: Beech
         mixed_beech: Mixed, with beech
         pure_hornbeam: Hornbeam

@@ -49,12 +49,12 @@ def tested_ground(path: Path) -> geopandas.GeoDataFrame:
 
 def scored_draws(folder: Path, task: str, out: Path) -> Iterator[list[dict]]:
     """For each draw, the scores of the three maps. The runs share a folder, and so the embedding."""
-    within = tested_ground(folder / "task/test.tif")
+    extent = tested_ground(folder / "task/test.tif")
     for draw in (1, 2, 3):
         inputs = {"image": folder / "rgb.tif", "samples": folder / f"task/{task}_{draw}.tif"}
         project = oboa.run(ROOT / "benchmarks/quality/kampala.yaml", inputs=inputs, out=out)
         project.export("patches", to=MAPS[0], only="building", dissolve=True, min_area=10)
-        options = {"label": "building", "by": "object", "within": within}
+        options = {"label": "building", "by": "object", "extent": extent}
         scores = [oboa.assess(out / name, folder / "buildings.gpkg", **options).to_json() for name in MAPS]
         print(task, draw, [round(each["f1"], 3) for each in scores], flush=True)
         yield scores

@@ -54,7 +54,7 @@ def observe_classes(
     name = named or BACKGROUND
     note = f"Ground with no feature in {listing(sources[index].name for index in opened)} counts as {name}."
     if survey.ground is None:
-        note += " If only a part of it was surveyed or mapped, give that part as `within`."
+        note += " If only a part of it was surveyed or mapped, give that part as `extent`."
     return widened, matched.with_background(name, narrowed)._replace(notes=[*matched.notes, note])
 
 

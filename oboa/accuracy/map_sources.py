@@ -15,6 +15,7 @@ from oboa.accuracy.site_maps import FeatureMap, placed_like
 from oboa.accuracy.surveys import SurveyArea
 from oboa.errors import OboaError
 from oboa.expressions.classes import UNCLASSIFIED
+from oboa.inputs.extents import bounds_polygon, extent_entry
 from oboa.inputs.raster_options import open_raster
 from oboa.inputs.rasters import RasterInput
 from oboa.inputs.tables import find_column
@@ -90,11 +91,11 @@ def is_empty(source: ClassMap) -> bool:
     return isinstance(source, FeatureMap) and not source.vector.count
 
 
-def nothing_found(empty: ClassMap, reference: ClassMap, area: Any) -> ClassMap:
-    """A file with no features, as a map that leaves all the ground of the area or reference unclassified."""
-    ground = reference if area is None else open_beside(area, reference, "area")
+def nothing_found(empty: ClassMap, reference: ClassMap, extent: Any) -> ClassMap:
+    """A file with no features, as a map that leaves the whole extent or reference unclassified."""
+    ground = reference if extent is None else _open_extent(extent, reference)
     if isinstance(ground, FeatureMap) and ground.points:
-        raise OboaError(f"{empty.name} has no features, so it covers no ground. Give that as `within`.")
+        raise OboaError(f"{empty.name} has no features, so it covers no ground. Give that as `extent`.")
     names = dict(enumerate([UNCLASSIFIED, *reference.names.values()]))
     blank = Layer(ground.grid.shape, _zeros, names)
     return LayerMap(empty.name, blank, ground.grid, empty.workspace)
@@ -104,8 +105,22 @@ def _zeros(window: Window) -> np.ndarray:
     return np.zeros(window.shape, np.float32)
 
 
-def survey_within(area: Any, first: ClassMap) -> SurveyArea:
-    return SurveyArea() if area is None else SurveyArea.within(open_beside(area, first, "area"), first)
+def survey_within(extent: Any, first: ClassMap) -> SurveyArea:
+    return SurveyArea() if extent is None else SurveyArea.within(_open_extent(extent, first), first)
+
+
+def _open_extent(extent: Any, first: ClassMap) -> ClassMap:
+    """The ground to look at, from any form of an extent. Coordinates without a CRS are in that of `first`."""
+    import geopandas
+    import shapely
+
+    options = dict(extent_entry(extent, {}))
+    if "bounds" in options:
+        options = {"path": bounds_polygon(options, first.crs)}
+    source = options.pop("path")
+    if isinstance(source, shapely.Geometry):
+        source = geopandas.GeoDataFrame(geometry=[source], crs=options.pop("crs", first.crs))
+    return open_beside(source, first, "extent", **options)
 
 
 def require_labels(reference: ClassMap) -> None:

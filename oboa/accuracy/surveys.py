@@ -100,7 +100,7 @@ def no_overlap(sources: Sequence[ClassMap]) -> OboaError:
     spans = "; ".join(f"{each.name} spans {each.extent}" for each in sources)
     return OboaError(
         f"The overlap is empty: no ground has a class in all of the inputs. {spans}. Check the CRS and the "
-        "nodata value of each, that x and y are not swapped, and that any `within` lies on them."
+        "nodata value of each, that x and y are not swapped, and that any `extent` lies on them."
     )
 
 

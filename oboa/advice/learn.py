@@ -66,7 +66,7 @@ def learn(
         labelled["categorical"] = True
     name = free_name("samples", project.ruleset.inputs)
     project.define(inputs={name: labelled})
-    terrain = inputs.add_dem(dem) if dem else ""
+    elevation = inputs.add_dem(dem) if dem else ""
 
     outputs = Outputs(folder, project.scene.paths)
     with outputs.together():
@@ -78,7 +78,7 @@ def learn(
         size = f"size: {object_size(project.scene.grid)}"
         sections = {
             "params:": [commented(size, "of the objects, in pixels; smaller ones show more detail")],
-            "process:": _process(project, name, terrain, deep=deep),
+            "process:": _process(project, name, elevation, deep=deep),
         }
         with outputs.writing(RULESET) as path:
             path.write_text(_HEADING + inputs.text(sections), encoding="utf-8")
@@ -100,10 +100,10 @@ def _sample_lines(options: Mapping[str, Any], folder: Path) -> list[str]:
     return [f"path: {quoted_path(options['path'], folder)}", *others]
 
 
-def _process(project: Project, samples: str, terrain: str, *, deep: bool) -> list[str]:
+def _process(project: Project, samples: str, elevation: str, *, deep: bool) -> list[str]:
     train = ["    model: cover", "    level: patches", f"    samples: {samples}"]
-    if terrain:
-        train.append(commented(f"    terrain: {terrain}", "height, slope and aspect"))
+    if elevation:
+        train.append(commented(f"    elevation: {elevation}", "height, slope and aspect"))
     if deep:
         colours = ", ".join(layer.name for layer in project.scene.picture_layers())
         train += [

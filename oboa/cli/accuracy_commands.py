@@ -56,12 +56,12 @@ def _result_command(
         ),
     ]
 
-    def run(files: tuple[Path, ...], as_json: bool, objects: tuple[Path, ...] = (), **given: Any) -> None:
+    def run(files: tuple[Path, ...], as_json: bool, fates: tuple[Path, ...] = (), **given: Any) -> None:
         paths = [given.pop(str(argument.name)) for argument in arguments]
         for parameter, argument in arguments_of(job):
             if argument.kind is dict:
                 given[parameter.name] = new_names(given[parameter.name])
-        show(lambda: (compute or job)(*paths, **given), files, as_json, formats, objects)
+        show(lambda: (compute or job)(*paths, **given), files, as_json, formats, fates)
 
     return _command(job, usage, [*arguments, *writing, *more], run)
 
@@ -130,7 +130,7 @@ COMMANDS = (
 
         \b
         oboa assess map.tif points.gpkg --field cover -o accuracy.csv -o accuracy.png
-        oboa assess roofs.gpkg footprints.gpkg --by object --within squares.gpkg
+        oboa assess roofs.gpkg footprints.gpkg --by object --extent squares.gpkg
         oboa assess pixels.tif objects.gpkg plots.csv --training sites.gpkg
         """,
         compute=_assess_or_compare,
@@ -148,12 +148,12 @@ COMMANDS = (
     _result_command(
         scoring.change,
         "BEFORE AFTER",
-        "\b\noboa change 2012.gpkg 2014.gpkg -o changes.gpkg -o from_to.csv --objects lakes.gpkg",
+        "\b\noboa change 2012.gpkg 2014.gpkg -o changes.gpkg -o from_to.csv --fates lakes.gpkg",
         outputs="A vector file for the change polygons, or a .csv, .json, .txt, .html or plot for the table.",
         formats=SAMPLE_SUFFIXES,
         more=[
             click.Option(
-                ["--objects"],
+                ["--fates"],
                 type=PATH,
                 multiple=True,
                 metavar="FILE",

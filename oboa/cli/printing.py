@@ -31,16 +31,16 @@ def show(
     files: Sequence[Path],
     as_json: bool,
     formats: Sequence[str] = RESULT_SUFFIXES,
-    object_files: Sequence[Path] = (),
+    fate_files: Sequence[Path] = (),
 ) -> None:
-    """Check the files' names, compute the result, write it and its `objects`, and print it."""
-    with staged([*files, *object_files], formats) as paths:
+    """Check the files' names, compute the result, write it and its `fates`, and print it."""
+    with staged([*files, *fate_files], formats) as paths:
         result: Any = compute()
         for file, path in zip(files, paths, strict=False):
             result.check_target(file)
             result.write(path)
         for path in paths[len(files) :]:
-            result.objects.write(path)
+            result.fates.write(path)
     click.echo(json.dumps(result.to_json(), indent=2) if as_json else result)
 
 

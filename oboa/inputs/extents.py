@@ -79,6 +79,12 @@ def extent_entry(extent: Any, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
     return {"bounds" if isinstance(extent, list | tuple | np.ndarray) else "path": extent}
 
 
+def bounds_polygon(entry: Mapping[str, Any], target: Any) -> Any:
+    """The polygon, in the CRS `target`, of an `extent_entry` that has `bounds`."""
+    crs = parse_crs("extent", entry["crs"]) if entry.get("crs") else target
+    return _projected(_box(entry["bounds"], crs), crs, target)[0]
+
+
 def _shapes(
     given: Mapping[str, Any], grid: Grid, inputs: Mapping[str, Any], folder: Path
 ) -> tuple[Any, tuple[Path, ...]]:
@@ -87,17 +93,16 @@ def _shapes(
 
     source, crs = given.get("path"), given.get("crs")
     if "bounds" in given:
-        crs = parse_crs("extent", crs) if crs else grid.crs
-        return _projected(_box(given["bounds"], crs), crs, grid), ()
+        return [bounds_polygon(given, grid.crs)], ()
     if isinstance(source, shapely.Geometry):
-        return _projected(source, crs and parse_crs("extent", crs), grid), ()
+        return _projected(source, crs and parse_crs("extent", crs), grid.crs), ()
     if source is not None and hasattr(source, "geometry") and hasattr(source, "to_frame"):
         source = source.to_frame("geometry")  # A GeoSeries becomes a GeoDataFrame.
     named = inputs.get(source) if isinstance(source, str) else None
     opened = named or _open(source, given.get("layer"), crs, inputs, folder)
     if isinstance(opened, VectorInput):
         return opened.frame(grid.crs, grid).geometry.to_numpy(), opened.paths
-    return _projected(opened.grid.footprint, opened.grid.crs, grid), opened.paths
+    return _projected(opened.grid.footprint, opened.grid.crs, grid.crs), opened.paths
 
 
 def _open(
@@ -134,17 +139,15 @@ def _box(bounds: Any, crs: Any) -> Any:
     return shapely.box(west, south, east, north)
 
 
-def _projected(geometry: Any, crs: Any, grid: Grid) -> list[Any]:
+def _projected(geometry: Any, crs: Any, target: Any) -> list[Any]:
     import shapely
 
-    if not crs or crs == grid.crs:
+    if not crs or crs == target:
         return [geometry]
-    if not grid.crs:
+    if not target:
         raise OboaError("The extent has a CRS, but the image has none. Give the image's with `crs:`.")
     dense = shapely.segmentize(geometry, geometry.length / (4 * _PIECES_OF_A_SIDE))
-    moved = shapely.transform(
-        dense, transformer(crs.to_wkt(), grid.crs.to_wkt()).transform, interleaved=False
-    )
+    moved = shapely.transform(dense, transformer(crs.to_wkt(), target.to_wkt()).transform, interleaved=False)
     if not np.isfinite(moved.bounds).all():
         raise OboaError("The extent lies beyond the reach of the image's CRS. Check that x comes before y.")
     return [moved]

@@ -71,7 +71,7 @@ class StepMethods:
         where: str | ArrayLike | None = None,
         reference: str | int,
         layer: str | float | bool | None = None,
-        within: str | int | None = None,
+        extent: str | Sequence[Any] | Mapping[Any, Any] | None = None,
         name: str | int | None = None,
         by: Literal['area', 'object', 'pixel', 'sample'] | None = None,
         iou: float | str | None = None,
@@ -96,9 +96,9 @@ class StepMethods:
         where : Act only where this condition is 0.5 or more.
         reference : An input of points, polygons or classes, or samples that a step made. Required.
         layer : A layer of classes, in place of a level's. With a level too, only on its objects.
-        within : An input of polygons round the ground to look at, such as test squares.
+        extent : Look only inside an input's polygons, such as test squares, or inside bounds.
         name : What to call the map, and its entry in the results.
-        by : What is counted. By default, points singly and the rest by extent.
+        by : What is counted. By default, points singly and the rest by the ground they cover.
         iou : The intersection over union at which objects match; by default 0.5.
         background : The class of the ground where polygons have nothing.
         design : How the reference was drawn, if it does not say so itself.
@@ -130,8 +130,8 @@ class StepMethods:
         *,
         before: str | int,
         after: str | int,
-        within: str | int | None = None,
-        objects: str | PathLike[str] | Sequence[str | PathLike[str]] | None = (),
+        extent: str | Sequence[Any] | Mapping[Any, Any] | None = None,
+        fates: str | PathLike[str] | Sequence[str | PathLike[str]] | None = (),
         min_width: float | str | None = None,
         min_area: float | str | None = 0,
         tolerance: float | str | None = 0.1,
@@ -147,8 +147,8 @@ class StepMethods:
         ----------
         before : The earlier map: a level, or an input or a layer of classes. Required.
         after : The later map. Required.
-        within : An input of polygons round the ground to look at, such as test squares.
-        objects : Vector or CSV files for each object's fate.
+        extent : Look only inside an input's polygons, such as test squares, or inside bounds.
+        fates : Vector or CSV files for each object's fate.
         min_width : Changes no wider than this, in metres, are slivers; by default 1.5 pixels.
         min_area : Changes under so many square metres are slivers too. Default: 0.
         tolerance : An object grew or shrank if its area moved by more than this share. Default: 0.1.
@@ -165,7 +165,7 @@ class StepMethods:
         where: str | ArrayLike | None = None,
         classes: str | int | Sequence[str | int] | None = (),
         by: str | int | None = None,
-        smooth: float | str | None = 0,
+        neighbour_share: float | str | None = 0,
         min_membership: float | str | None = None,
     ) -> None:
         r"""Give each object the class it fits best, then the best of that class's children, and so on down.
@@ -180,7 +180,7 @@ class StepMethods:
         where : Act only where this condition is 0.5 or more.
         classes : The classes that compete; ties go to the first. With `by`, all its labels by default.
         by : A model that `train` made. From Python, also a DataFrame of scores, indexed by id.
-        smooth : The share of those scores that objects first take from neighbours. Default: 0.
+        neighbour_share : The share of those scores that objects first take from neighbours. Default: 0.
         min_membership : The least membership that can win: 0.1, or 0 with `by`.
         """
 
@@ -190,7 +190,7 @@ class StepMethods:
         *,
         reference: str | int,
         layers: str | Sequence[str] | Mapping[str, Any] | None = None,
-        within: str | int | None = None,
+        extent: str | Sequence[Any] | Mapping[Any, Any] | None = None,
         by: Literal['area', 'object', 'pixel', 'sample'] | None = None,
         iou: float | str | None = None,
         background: str | int | None = None,
@@ -206,8 +206,8 @@ class StepMethods:
         reference : An input of points, polygons or classes, or samples that a step made. Required.
         levels : Levels whose classes are compared.
         layers : Layers of classes to compare.
-        within : An input of polygons round the ground to look at, such as test squares.
-        by : What is counted. By default, points singly and the rest by extent.
+        extent : Look only inside an input's polygons, such as test squares, or inside bounds.
+        by : What is counted. By default, points singly and the rest by the ground they cover.
         iou : The intersection over union at which objects match; by default 0.5.
         background : The class of the ground where polygons have nothing.
         design : How the reference was drawn, if it does not say so itself.
@@ -316,7 +316,7 @@ class StepMethods:
         page: str | int | None = None,
         title: str | int | None = None,
         note: str | int | None = None,
-        legend: Mapping[Any, str | int] | None = None,
+        captions: Mapping[Any, str | int] | None = None,
         hillshade: str | float | bool | None = None,
         boundary: str | int | None = None,
     ) -> pathlib.Path:
@@ -342,7 +342,7 @@ class StepMethods:
         page : The paper of a printed map, such as A3 or `letter landscape`. A .pdf is A4 by default.
         title : The title of a printed map.
         note : Small print under the map, such as its sources.
-        legend : What a printed legend calls classes, or the boundary.
+        captions : What a printed legend calls classes, or the boundary.
         hillshade : Heights, to shade a printed map with.
         boundary : An input whose outlines a printed map shows.
         """
@@ -660,7 +660,7 @@ class StepMethods:
         With method="necks"
         -------------------
         Split objects where they are narrow: roofs, crowns or fields that touch.
-        ratio : A neck is cut if it is narrower than this share of the narrower part. Default: 0.75.
+        width_share : A neck is cut if it is narrower than this share of the narrower part. Default: 0.75.
 
         With method="dips"
         ------------------
@@ -918,12 +918,12 @@ class StepMethods:
         borders: str | Sequence[str] | Mapping[str, Any] | None = None,
         min_area: float | str | None = None,
         min_pixels: float | str | None = None,
-        ratio: float | str | None = 0.75,
+        width_share: float | str | None = 0.75,
     ) -> None:
         r"""With method="necks"
         -------------------
         Split objects where they are narrow: roofs, crowns or fields that touch.
-        ratio : A neck is cut if it is narrower than this share of the narrower part. Default: 0.75.
+        width_share : A neck is cut if it is narrower than this share of the narrower part. Default: 0.75.
         """
 
     @overload
@@ -1003,7 +1003,7 @@ class StepMethods:
         only: str | int | Sequence[str | int] | None = (),
         where: str | ArrayLike | None = None,
         reference: str | int,
-        within: str | int | None = None,
+        extent: str | Sequence[Any] | Mapping[Any, Any] | None = None,
         to: str | PathLike[str] | Sequence[str | PathLike[str]] | None = (),
     ) -> Any:
         r"""Measure how well segments fit reference outlines: over- and under-segmentation, area fit and F.
@@ -1016,7 +1016,7 @@ class StepMethods:
         only : Act on the objects in these classes only.
         where : Act only where this condition is 0.5 or more.
         reference : The input that holds the true outlines. Required.
-        within : An input of polygons round the ground to look at, such as test squares.
+        extent : Look only inside an input's polygons, such as test squares, or inside bounds.
         to : Files for the result: text, a table, JSON, a page or a plot.
         """
 
@@ -1093,13 +1093,13 @@ class StepMethods:
         model: str | int,
         samples: str | int,
         layers: str | float | bool | Sequence[str | float | bool] | None = (),
-        terrain: str | ArrayLike | None = None,
+        elevation: str | ArrayLike | None = None,
         features: str | ArrayLike | Sequence[str | ArrayLike] | None = (),
         context: int | str | Sequence[int | str] | None = (3, 12, 36),
         groups: int | str | Sequence[int | str] | None = (4, 16, 64, 256),
-        learners: Literal['forest', 'kernel', 'linear', 'local', 'network', 'trees'] | Sequence[Any] | Mapping[Any, Any] | None = None,
+        learners: Literal['extra_trees', 'kernel', 'linear', 'local', 'network', 'random_forest'] | Sequence[Any] | Mapping[Any, Any] | None = None,
         priors: Literal['equal', 'map', 'samples'] | Mapping[Any, Any] | None = 'map',
-        smooth: float | str | None = 0.88,
+        neighbour_share: float | str | None = 0.88,
         to: str | PathLike[str] | Sequence[str | PathLike[str]] | None = (),
     ) -> oboa.classification.learned.training_report.TrainingReport:
         r"""Learn to tell the samples' classes apart, and report how well that works on held-out samples.
@@ -1116,17 +1116,17 @@ class StepMethods:
         samples : The samples to learn from. Required.
         layers : The layers that describe objects and their context. By default the first input's bands,
             unless `features` is given.
-        terrain : An elevation layer, for height, slope and aspect, or `none`. By default an input called
+        elevation : An elevation layer, for height, slope and aspect, or `none`. By default an input called
             `elevation` or `dem`, unless only `features` is given.
         features : Features to learn from as they are.
         context : After how many rounds of mixing with like neighbours the layers are taken, or `none`.
             Default: (3, 12, 36).
         groups : About how many objects make up each of the nested groups above an object, or `none`.
             Default: (4, 16, 64, 256).
-        learners : Any of `trees`, `kernel`, `local`, `linear`, `forest` and `network`: a list to be weighed
-            by cross-validation, or each with its weight.
+        learners : Any of `extra_trees`, `kernel`, `local`, `linear`, `random_forest` and `network`: a list
+            to be weighed by cross-validation, or each with its weight.
         priors : How common the classes are: as on the `map`, as in the `samples`, `equal`, or a share each.
             Default: 'map'.
-        smooth : The share of its scores that an object takes from like neighbours. Default: 0.88.
+        neighbour_share : The share of its scores that an object takes from like neighbours. Default: 0.88.
         to : Files for the result: text, a table, JSON, a page or a plot.
         """

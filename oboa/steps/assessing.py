@@ -1,17 +1,31 @@
 """Steps that score classes and segments against a reference, or compare two dates."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from oboa.accuracy.jobs import scoring
+from oboa.errors import OboaError
 from oboa.export.formats import SAMPLE_SUFFIXES
 from oboa.expressions.binding import bind
 from oboa.expressions.terms import Term
+from oboa.inputs.extents import bounds_polygon, extent_entry
 from oboa.project.project import Project
 from oboa.ruleset.draft import Draft
 from oboa.ruleset.expression_options import Expressions
-from oboa.ruleset.options import LevelOption, ListOf, Option, OutputFile, Reports, SamplesOption, Text, one_of
+from oboa.ruleset.options import (
+    LevelOption,
+    ListOf,
+    Option,
+    OutputFile,
+    Reports,
+    SamplesOption,
+    Schema,
+    Text,
+    one_of,
+)
 from oboa.ruleset.step import Domain, misfit
+from oboa.scene.grid import parse_crs
 from oboa.steps.job_steps import ClassLayer, InputOption, job_step, map_of, require_map, source_named
 
 if TYPE_CHECKING:
@@ -20,10 +34,35 @@ if TYPE_CHECKING:
 Reference = Annotated[
     str, SamplesOption("An input of points, polygons or classes, or samples that a step made.")
 ]
-Within = Annotated[
-    str | None, InputOption("An input of polygons round the ground to look at, such as test squares.")
-]
 _CHANGE_FILE = OutputFile("", SAMPLE_SUFFIXES)
+
+
+@dataclass(frozen=True)
+class _ExtentOption(InputOption):
+    """The name of an input, or bounds."""
+
+    def parse(self, value: Any, draft: Draft) -> Any:
+        if not isinstance(value, list | tuple | Mapping):
+            return super().parse(value, draft)
+        entry = extent_entry(value, {})
+        if "path" in entry:
+            raise OboaError(
+                "A step's extent is bounds or the name of an input. List the file under `inputs`."
+            )
+        bounds_polygon(entry, entry.get("crs") and parse_crs("extent", entry["crs"]))
+        return dict(entry)
+
+    def schema(self) -> Schema:
+        return {"type": ["string", "array", "object"]}
+
+
+Extent = Annotated[
+    Any, _ExtentOption("Look only inside an input's polygons, such as test squares, or inside bounds.")
+]
+
+
+def _ground(project: Project, extent: Any) -> Any:
+    return source_named(project, extent) if isinstance(extent, str) else extent
 
 
 @job_step(scoring.assess, check=require_map, describes=True)
@@ -33,7 +72,7 @@ def assess(
     *,
     reference: Reference,
     layer: ClassLayer = None,
-    within: Within = None,
+    extent: Extent = None,
     name: Annotated[str | None, Text("What to call the map, and its entry in the results.")] = None,
     to: Reports = (),
     **options: Any,
@@ -43,7 +82,7 @@ def assess(
     """
     classes = map_of(project, domain, layer, name)
     result = scoring.assess(
-        classes, source_named(project, reference), within=source_named(project, within), **options
+        classes, source_named(project, reference), extent=_ground(project, extent), **options
     )
     project.keep(name or project.fresh_title(f"accuracy of {classes.name}"), result, to)
     return result
@@ -62,14 +101,14 @@ def compare(
     reference: Reference,
     levels: Annotated[tuple[str, ...], ListOf("Levels whose classes are compared.", LevelOption(""))] = (),
     layers: Annotated[dict[str, Term] | None, Expressions("Layers of classes to compare.", "pixel")] = None,
-    within: Within = None,
+    extent: Extent = None,
     to: Reports = (),
     **options: Any,
 ) -> "Result":
     maps = [map_of(project, Domain(project.objects(level))) for level in levels]
     maps += [map_of(project, None, term, name) for name, term in (layers or {}).items()]
     result = scoring.compare_maps(
-        maps, source_named(project, reference), within=source_named(project, within), **options
+        maps, source_named(project, reference), extent=_ground(project, extent), **options
     )
     project.keep(project.fresh_title(f"comparison on {reference}"), result, to)
     return result
@@ -97,12 +136,12 @@ def segmentation_quality(
     domain: Domain,
     *,
     reference: Annotated[str, InputOption("The input that holds the true outlines.")],
-    within: Within = None,
+    extent: Extent = None,
     to: Reports = (),
 ) -> "Result":
     segments = map_of(project, domain)
     result = scoring.segmentation_quality(
-        segments, project.scene.inputs[reference], within=source_named(project, within)
+        segments, project.scene.inputs[reference], extent=_ground(project, extent)
     )
     project.keep(project.fresh_title(f"segmentation quality of {segments.name}"), result, to)
     return result
@@ -123,8 +162,8 @@ def change(
     *,
     before: Annotated[str, _MapOption("The earlier map: a level, or an input or a layer of classes.")],
     after: Annotated[str, _MapOption("The later map.")],
-    within: Within = None,
-    objects: Annotated[
+    extent: Extent = None,
+    fates: Annotated[
         tuple[str, ...], ListOf("Vector or CSV files for each object's fate.", _CHANGE_FILE)
     ] = (),
     to: Annotated[
@@ -134,11 +173,11 @@ def change(
     **options: Any,
 ) -> "Result":
     maps = [_map_named(project, name) for name in (before, after)]
-    result = scoring.change(*maps, within=source_named(project, within), **options)
+    result = scoring.change(*maps, extent=_ground(project, extent), **options)
     project.keep(project.fresh_title(f"change from {before} to {after}"), result, to)
-    for name in objects:
+    for name in fates:
         with project.outputs.writing(name) as path:
-            result.objects.write(path)
+            result.fates.write(path)
     return result
 
 

@@ -66,8 +66,8 @@ def _check_classify(draft: Draft, options: dict[str, Any]) -> None:
     tree, collector, by = draft.ruleset.classes, Collector(), options["by"]
     if by is None and not options["classes"]:
         raise misfit("classify needs 'classes', which compete by their conditions, or a model to go 'by'.")
-    if by is None and options["smooth"]:
-        raise misfit("'smooth' applies to scores, so the step needs 'by'.", "smooth")
+    if by is None and options["neighbour_share"]:
+        raise misfit("'neighbour_share' applies to scores, so the step needs 'by'.", "neighbour_share")
     labels = () if by is None else _labels_of(draft.scene, by)
     for index, name in enumerate(options["classes"]):
         with collector.at("classes", index):
@@ -97,7 +97,7 @@ def classify(
     by: Annotated[
         Any, _Scores("A model that `train` made. From Python, also a DataFrame of scores, indexed by id.")
     ] = None,
-    smooth: Annotated[
+    neighbour_share: Annotated[
         float,
         Number("The share of those scores that objects first take from neighbours.", least=0, most=0.95),
     ] = 0,
@@ -114,7 +114,7 @@ def classify(
     if by is not None:
         labels, model = _labels_of(project.scene, by), by if isinstance(by, str) else ""
         scores = smoothed_by_border(
-            scores_of(objects, by) if model else table_scores(by, objects), objects, smooth
+            scores_of(objects, by) if model else table_scores(by, objects), objects, neighbour_share
         )
         project.ruleset = with_label_classes(project.ruleset, labels)
         listed, learned = learned_classes(project.ruleset.classes, labels, scores, model, listed)

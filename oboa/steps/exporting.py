@@ -23,7 +23,7 @@ from oboa.ruleset.step import Domain, misfit, step
 SUFFIXES = (*VECTOR_SUFFIXES, *RASTER_SUFFIXES, ".csv", ".png", ".pdf")
 _OWN_COLUMNS = ("id", "class", "membership", "parent")
 _FINISH_OPTIONS = tuple(field.name for field in fields(Finish))
-_PAGE_OPTIONS = ("page", "title", "note", "legend", "hillshade", "boundary")
+_PAGE_OPTIONS = ("page", "title", "note", "captions", "hillshade", "boundary")
 # The options that mean something to each kind of file; vectors take all but those of a page.
 _APPLIES = {
     ".tif": ("features",),
@@ -89,9 +89,9 @@ def _check_page(draft: Draft, options: dict[str, Any], suffix: str) -> None:
         if suffix == ".png" and not options["page"] and option != "dissolve":
             raise misfit(f"'{option}' needs a printed map. Add a size, such as page: A4.", option)
     known = [*draft.ruleset.classes, *filter(None, [options["boundary"]])]
-    for name in options["legend"] or ():
+    for name in options["captions"] or ():
         if name not in known and not draft.ruleset.unread:
-            raise misfit(f"'{name}' is neither a class nor the boundary. {suggest(name, known)}", "legend")
+            raise misfit(f"'{name}' is neither a class nor the boundary. {suggest(name, known)}", "captions")
 
 
 def _check_crs(draft: Draft, crs: Any, suffix: str) -> None:
@@ -159,7 +159,7 @@ def export(
     note: Annotated[
         str | None, _Words("Small print under the map, such as its sources.", MOST_NOTE_CHARACTERS)
     ] = None,
-    legend: Annotated[
+    captions: Annotated[
         dict[str, str] | None,
         MappingOf("What a printed legend calls classes, or the boundary.", _Words("", MOST_TITLE_CHARACTERS)),
     ] = None,
@@ -187,7 +187,7 @@ def export(
                 elevation = scene.layer(hillshade) if hillshade else None
                 outlined = cast(VectorInput, scene.inputs[boundary]) if boundary else None
                 design = PageDesign(
-                    page or Paper(), title or "", note or "", legend or {}, elevation, outlined
+                    page or Paper(), title or "", note or "", captions or {}, elevation, outlined
                 )
                 print_map(path, selection, finish, design)
             elif path.suffix.lower() == ".png":

@@ -257,7 +257,7 @@ def import_objects(
 def necks(
     job: Job,
     *,
-    ratio: Annotated[
+    width_share: Annotated[
         float,
         Number("A neck is cut if it is narrower than this share of the narrower part.", above=0, most=1),
     ] = 0.75,
@@ -265,7 +265,7 @@ def necks(
     """Split objects where they are narrow: roofs, crowns or fields that touch."""
     from oboa.segmentation.cutting.necks import necks as split_at_necks
 
-    return split_at_necks(job, ratio)
+    return split_at_necks(job, width_share)
 
 
 def dips(

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from oboa.classification.by_scores import with_label_classes
 from oboa.classification.learned.learners import LEARNERS
-from oboa.classification.learned.recipe import CONTEXT, GROUPS, SMOOTH, Recipe
+from oboa.classification.learned.recipe import CONTEXT, GROUPS, NEIGHBOUR_SHARE, Recipe
 from oboa.classification.learned.scores import train_model
 from oboa.classification.learned.training_report import TrainingReport
 from oboa.inputs.rasters import RasterInput
@@ -46,7 +46,7 @@ class _Written(Expression):
 
 
 @dataclass(frozen=True)
-class _Terrain(Expression):
+class _Elevation(Expression):
     def parse(self, value: Any, draft: Draft) -> str:
         return (
             ""
@@ -104,7 +104,7 @@ class _NewModel(Text):
 
 
 def _check(draft: Draft, options: dict[str, Any]) -> None:
-    if options["features"] and not options["layers"] and not options["terrain"]:
+    if options["features"] and not options["layers"] and not options["elevation"]:
         for option in ("context", "groups"):
             if options[option] not in ((), CONTEXT, GROUPS):
                 raise misfit(f"'{option}' applies to `layers`, so name those beside `features`.", option)
@@ -136,9 +136,9 @@ def train(
             _Written("", "pixel"),
         ),
     ] = (),
-    terrain: Annotated[
+    elevation: Annotated[
         str | None,
-        _Terrain(
+        _Elevation(
             "An elevation layer, for height, slope and aspect, or `none`. By default an input called "
             "`elevation` or `dem`, unless only `features` is given."
         ),
@@ -161,8 +161,8 @@ def train(
     learners: Annotated[
         dict[str, float | None] | None,
         _Learners(
-            "Any of `trees`, `kernel`, `local`, `linear`, `forest` and `network`: a list to be weighed by "
-            "cross-validation, or each with its weight."
+            "Any of `extra_trees`, `kernel`, `local`, `linear`, `random_forest` and `network`: a list to be "
+            "weighed by cross-validation, or each with its weight."
         ),
     ] = None,
     priors: Annotated[
@@ -171,10 +171,10 @@ def train(
             "How common the classes are: as on the `map`, as in the `samples`, `equal`, or a share each."
         ),
     ] = "map",
-    smooth: Annotated[
+    neighbour_share: Annotated[
         float,
         Number("The share of its scores that an object takes from like neighbours.", least=0, most=0.95),
-    ] = SMOOTH,
+    ] = NEIGHBOUR_SHARE,
     to: Reports = (),
 ) -> TrainingReport:
     """Learn to tell the samples' classes apart, and report how well that works on held-out samples.
@@ -184,9 +184,11 @@ def train(
     """
     scene, objects = project.scene, domain.objects
     layers = layers or (() if features else (scene.image.name,))
-    if terrain is None:
-        terrain = _dem_of(scene) if layers else ""
-    recipe = Recipe(objects.name, layers, terrain, features, context, groups, learners or {}, priors, smooth)
+    if elevation is None:
+        elevation = _dem_of(scene) if layers else ""
+    recipe = Recipe(
+        objects.name, layers, elevation, features, context, groups, learners or {}, priors, neighbour_share
+    )
     fitted = train_model(model, recipe, objects, scene.samples(samples), domain.chosen())
     project.ruleset = with_label_classes(project.ruleset, fitted.labels)
     report = TrainingReport(model, fitted)

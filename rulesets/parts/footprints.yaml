@@ -20,7 +20,7 @@ process:
       feature: score(cover, building)
       depth: least_dip
       min_area: least_area
-  - segment: {level: roofs, only: building, method: necks, ratio: neck, min_area: least_area}
+  - segment: {level: roofs, only: building, method: necks, width_share: neck, min_area: least_area}
   - assign: {level: roofs, only: building, where: area < least_area, to: ground}
 
   - export: {level: roofs, only: building, to: traced.gpkg}

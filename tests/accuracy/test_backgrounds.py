@@ -61,7 +61,7 @@ def test_only_the_surveyed_ground_is_scored(tmp_path):
     found, reference = painted([*FOUND, (30, 30, 40, 40)], 1), boxes(TRUE, label=["roof"])
     for mapped in forms(tmp_path, "found", found, ROOFS):
         assert roof_figures(oboa.assess(mapped, reference))[0] == pytest.approx(0.125)
-        result = oboa.assess(mapped, reference, within=boxes([(0, 0, 20, 20)]).to_crs(4326))
+        result = oboa.assess(mapped, reference, extent=boxes([(0, 0, 20, 20)]).to_crs(4326))
         assert roof_figures(result)[:2] == pytest.approx((0.25, 0.25), rel=1e-4)
         assert result.mapped_area == pytest.approx([9, 27], rel=2e-3)
 

@@ -38,7 +38,7 @@ def test_lakes_worked_by_hand(tmp_path, forms):
     polygons = change.to_geodataframe()
     assert polygons.area.tolist() == pytest.approx([900 * pixels for pixels in (32, 25, 16, 16, 16)])
     assert polygons["area"].sum() == pytest.approx(change.changed) == 0.09 * 105
-    objects = change.objects.to_geodataframe().query("`class` == 'lake'")
+    objects = change.fates.to_geodataframe().query("`class` == 'lake'")
     assert sorted(objects.fate) == FATES
     split = objects[objects.before > 5.7].query("fate == 'shrank' and after > 4")
     assert split.after.tolist() == pytest.approx([4.32] * 2) and split.area.tolist() == [21600] * 2
@@ -53,14 +53,14 @@ def test_slivers_go_by_the_pixel_or_by_the_size_of_the_objects(tmp_path):
     shifted = before[2].set_geometry(before[2].translate(2, 1)).to_crs(4326)
     change = oboa.change(before[2], shifted)
     assert change.changed == 0 < change.slivers.sum()
-    assert set(change.objects.columns()["fate"]) == {"stayed"}
+    assert set(change.fates.columns()["fate"]) == {"stayed"}
     change.save(tmp_path / "nothing.gpkg")
     assert geopandas.read_file(tmp_path / "nothing.gpkg").empty
 
 
 def test_a_speck_neither_appears_nor_vanishes(tmp_path):
     speckled = lakes(tmp_path, "b", [*BEFORE, (35, 5, 36, 6), (38, 5, 39, 30)])[0]
-    counts = oboa.change(lakes(tmp_path, "a", BEFORE)[0], speckled).objects.counts()
+    counts = oboa.change(lakes(tmp_path, "a", BEFORE)[0], speckled).fates.counts()
     assert counts["lake"] == {"appeared": 0, "vanished": 0, "grew": 0, "shrank": 0, "stayed": 5}
 
 
@@ -90,9 +90,9 @@ def test_maps_on_different_grids_meet_on_the_finer(tmp_path):
 
 def test_only_the_ground_asked_for_is_compared(tmp_path):
     for before, after in zip(lakes(tmp_path, "a", BEFORE), lakes(tmp_path, "b", AFTER), strict=True):
-        change = oboa.change(before, after, within=boxes([(0, 0, 8, 40)]), background="land")
+        change = oboa.change(before, after, extent=boxes([(0, 0, 8, 40)]), background="land")
         assert (change.matrix.sum(), change.changed) == pytest.approx((0.09 * 320, 0.09 * 32))
-        assert sum(change.objects.counts()["lake"].values()) == 2
+        assert sum(change.fates.counts()["lake"].values()) == 2
 
 
 def test_the_step_and_the_command(tmp_path, monkeypatch):
@@ -100,12 +100,12 @@ def test_the_step_and_the_command(tmp_path, monkeypatch):
     earlier = {"path": lakes(tmp_path, "a", BEFORE)[0], "categorical": True}
     project = oboa.Project({"earlier": earlier}, classes={"land": None, "lake": None})
     put_level(project, "later", 1 + painted(AFTER, range(1, 7)), classes=["land", *["lake"] * 6])
-    change = project.change(before="earlier", after="later", to=["c.gpkg", "c.csv", "c.png"], objects="o.shp")
+    change = project.change(before="earlier", after="later", to=["c.gpkg", "c.csv", "c.png"], fates="o.shp")
     assert change.changed == pytest.approx(0.09 * 105)
     assert sorted(geopandas.read_file("out/o.shp").query("`class` == 'lake'").fate) == FATES
     project.export("later", to="later.gpkg")
-    words = ["change", "a.tif", "out/later.gpkg", "-o", "c.geojson", "-o", "c.csv", "--objects", "o.csv"]
-    assert json.loads(command(*words, "--json").stdout)["objects"] == change.objects.counts()
+    words = ["change", "a.tif", "out/later.gpkg", "-o", "c.geojson", "-o", "c.csv", "--fates", "o.csv"]
+    assert json.loads(command(*words, "--json").stdout)["fates"] == change.fates.counts()
     assert geopandas.read_file("c.geojson").to_crs(32618).area.sum() == pytest.approx(900 * 105)
     assert pandas.read_csv("c.csv").area_ha.sum() == pytest.approx(144)
     assert "overwrite an input" in command("change", "a.tif", "out/later.gpkg", "-o", "out/later.gpkg").output
@@ -146,7 +146,7 @@ def test_real_lakes_change_alike_as_levels_and_as_polygons(scenes, tmp_path):
         levels.append(project.levels["patches"])
     on_grid, overlaid = oboa.change(*levels), oboa.change(*sorted(tmp_path.glob("201*.gpkg")))
     assert on_grid.changed == pytest.approx(overlaid.changed) and on_grid.changed > 50
-    assert on_grid.objects.counts() == overlaid.objects.counts()
+    assert on_grid.fates.counts() == overlaid.fates.counts()
 
 
 def test_maps_of_different_places_are_refused(tmp_path):

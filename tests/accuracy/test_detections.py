@@ -38,9 +38,23 @@ def test_an_object_of_the_wrong_class_is_both_missed_and_false():
     assert by_class == {"all classes": (1, 1, 1), "pool": (0, 1, 0), "roof": (1, 0, 1)}
 
 
+def test_an_extent_takes_the_forms_that_a_ruleset_s_does():
+    ground = boxes([(0, 0, 21, 10)])
+    bounds, in_degrees = ground.total_bounds.tolist(), ground.to_crs(4326).total_bounds.tolist()
+    written = ",".join(map(str, [*in_degrees, "EPSG:4326"]))
+    for extent in (
+        bounds,
+        {"bounds": in_degrees, "crs": 4326},
+        written,
+        ground.geometry[0],
+        {"path": ground},
+    ):
+        assert counts(oboa.assess(boxes(FOUND), boxes(TRUE), by="object", extent=extent)) == (2, 0, 0)
+
+
 def test_objects_off_the_ground_or_trained_on_are_left_out():
     mapped, reference = boxes(FOUND), boxes(TRUE)
-    assert counts(oboa.assess(mapped, reference, by="object", within=boxes([(0, 0, 21, 10)]))) == (2, 0, 0)
+    assert counts(oboa.assess(mapped, reference, by="object", extent=boxes([(0, 0, 21, 10)]))) == (2, 0, 0)
     trained = oboa.assess(mapped, reference, by="object", training=points([1, 1], [1, 21]))
     assert counts(trained) == (1, 3, 2)
     with pytest.raises(OboaError, match="also used for training"):
@@ -62,7 +76,12 @@ def test_the_step_and_the_command(tmp_path, monkeypatch):
         3,
         3,
     )
-    assert counts(project.assess("things", reference="roofs", by="object", within="west")) == (2, 3, 2)
+    assert counts(project.assess("things", reference="roofs", by="object", extent="west")) == (2, 3, 2)
+    west = inputs["west"].total_bounds.tolist()
+    assert counts(project.assess("things", reference="roofs", by="object", extent=west)) == (2, 3, 2)
+    for extent, message in [(west[:3], "four numbers"), ({"path": "true.gpkg"}, "under `inputs`")]:
+        with pytest.raises(OboaError, match=message):
+            project.assess("things", reference="roofs", extent=extent)
     project.export("things", only="roof", to="roofs.gpkg")
     run = command("assess", "out/roofs.gpkg", "true.gpkg", "--by", "object", "--iou", "0.9", "--json")
     assert json.loads(run.stdout)["f1"] == pytest.approx(0.2)

@@ -56,5 +56,5 @@ def test_missed_outlines_and_false_segments_count(tmp_path):
             [0.01] * 4
         )
         assert (quality["found"], quality["missed"], quality["false"]) == (1, 99, 99)
-        part = oboa.segmentation_quality(segments, outlines, within=boxes([(0, 0, 7, 6)]))
+        part = oboa.segmentation_quality(segments, outlines, extent=boxes([(0, 0, 7, 6)]))
         assert (part["precision"], part["recall"]) == pytest.approx((1 / 3, 1 / 2))

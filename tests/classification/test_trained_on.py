@@ -103,8 +103,10 @@ def test_induced_rules_rest_on_their_samples_whenever_they_are_used(project):
 
 
 def test_a_trained_model_brings_its_samples_and_those_behind_its_features(project):
-    project.train("cells", model="plain", samples="a", learners="trees")
-    project.train("cells", model="stacked", samples="b", features="score(plain, dark)", learners="trees")
+    project.train("cells", model="plain", samples="a", learners="extra_trees")
+    project.train(
+        "cells", model="stacked", samples="b", features="score(plain, dark)", learners="extra_trees"
+    )
     project.classify("cells", by="plain")
     assert behind(project) == ["a"]
     project.classify("cells", by="stacked")

@@ -134,7 +134,7 @@ def test_a_cube_in_latitude_and_longitude_gives_a_dated_series_of_each_band():
         scene = oboa.Project({"image": source}).scene
         assert scene.grid.crs.to_epsg() == 4326
         assert scene.grid.bounds == pytest.approx((9.95, 59.95, 10.15, 60.25))
-        assert scene.layer('at_date(nir, day="2020-05-11")').read()[0, 0] == 6 + 12 / 4
+        assert scene.layer('at_date(nir, date="2020-05-11")').read()[0, 0] == 6 + 12 / 4
         assert scene.layer("red_2020_06_10").read()[0, 0] == 12
 
 

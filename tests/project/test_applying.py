@@ -144,7 +144,7 @@ def test_every_kind_of_model_travels(here, term):
 
 def test_a_model_from_train_travels_and_reports_unlike_ground(here):
     project = session()
-    project.train("cells", model="cover", samples="plots", learners="trees")
+    project.train("cells", model="cover", samples="plots", learners="extra_trees")
     project.classify("cells", by="cover")
     project.save()
     snow = pixels(AWAY, 1)

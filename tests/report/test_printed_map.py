@@ -202,7 +202,7 @@ def test_a_boundary_in_another_crs_is_drawn_where_it_lies(tmp_path):
 def test_users_words_stay_as_they_were_typed(tmp_path):
     title, note = r"Forêts & $\frac{a}$ <b>_1", "Image by the survey. " * 20 + "The end."
     path = mapped(tmp_path).export(
-        "cover", to="page.pdf", title=title, note=note, legend={"lake": "$5 $ луг"}
+        "cover", to="page.pdf", title=title, note=note, captions={"lake": "$5 $ луг"}
     )
     text = words(path)
     assert {title, "$5 $ луг", "wood"} <= set(text.splitlines())
@@ -234,7 +234,7 @@ def test_a_page_with_no_polygons_is_still_a_page(tmp_path):
         ({"to": "a.png", "title": "Woods"}, "Add a size, such as page: A4"),
         ({"to": "a.gpkg", "title": "Woods"}, "is for a printed map"),
         ({"to": "a.pdf", "features": "area"}, "has no effect"),
-        ({"to": "a.pdf", "legend": {"lakes": "Lakes"}}, "Did you mean 'lake'"),
+        ({"to": "a.pdf", "captions": {"lakes": "Lakes"}}, "Did you mean 'lake'"),
         ({"to": "a.pdf", "title": "long" * 60}, "has room for 200"),
     ],
 )

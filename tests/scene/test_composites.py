@@ -41,18 +41,18 @@ def test_filling_and_composites_agree_with_numpy(seed, monkeypatch):
         known = order[~np.isnan(values[order])]
         return np.interp(wanted, days[known], values[known]) if len(known) else np.full(10, N)
 
-    found = stack_of('[fill_gaps(ndvi), at_date(ndvi, day="2020-05-30")]', series, dates)
+    found = stack_of('[fill_gaps(ndvi), at_date(ndvi, date="2020-05-30")]', series, dates)
     assert_allclose([*found.values()], np.apply_along_axis(interpolated, 0, series), atol=1e-6)
-    for by in ("median", "mean", "min", "max"):
-        (composite,) = stack_of(f"composite(ndvi, by={by})", series, dates).values()
-        assert_allclose(composite, getattr(np, f"nan{by}")(series, axis=0), atol=1e-6)
+    for statistic in ("median", "mean", "min", "max"):
+        (composite,) = stack_of(f"composite(ndvi, statistic={statistic})", series, dates).values()
+        assert_allclose(composite, getattr(np, f"nan{statistic}")(series, axis=0), atol=1e-6)
 
 
 def test_months_are_named_and_dated_and_an_empty_one_can_be_filled():
     months = stack_of("monthly(ndvi)")
     assert list(months) == ["2015_11", "2015_12", "2016_01", "2016_02"]
     assert_array_equal([each[0, 0] for each in months.values()], [1.5, 3, N, 9])
-    assert stack_of("fill_gaps(monthly(ndvi, by=max))")["2016_01"][0, 0] == 6
+    assert stack_of("fill_gaps(monthly(ndvi, statistic=max))")["2016_01"][0, 0] == 6
     (peak,) = stack_of("date_of_peak(monthly(ndvi))").values()
     assert peak[0, :3].tolist() == [365 + 46, 365 + 46, 349]
 
@@ -111,7 +111,7 @@ def test_a_netcdf_time_axis_gives_the_dates(tmp_path):
         ('during(ndvi, start="2017")', DATES, "runs from 2015-11-01 to 2016-02-09"),
         ('during(ndvi, start="2015-13")', DATES, "not a date"),
         ('during(ndvi, start="2015", end="03-01")', DATES, "in both"),
-        ('at_date(ndvi, day="June")', DATES, "not a date"),
+        ('at_date(ndvi, date="June")', DATES, "not a date"),
         ("ndvi", DATES[:3], "4 bands, but 3 dates"),
         ("ndvi", ["11/1/2015"] * 4, "2015-07-11"),
     ],

@@ -31,7 +31,7 @@ def tiny(tmp_path_factory):
 
 
 def call(model, more=""):
-    return f'embedding(image, model="{model}", cell=2, size=6{more})'
+    return f'embedding(image, network="{model}", cell=2, dimensions=6{more})'
 
 
 def test_without_the_extra_one_message_says_how_to_get_it(monkeypatch, tmp_path):
@@ -66,7 +66,7 @@ def test_the_quick_means_of_objects_are_those_of_the_layers(tiny):
     objects = put_level(project, "patches", 1 + np.arange(70)[:, None] // 9 * 14 + np.arange(150) // 11)
     slow = np.array(list(objects.columns([f"mean({call(tiny)})"]).values())[-6:]).T
     features = embeddings.embedding(
-        project.scene, *project.scene.layers(), model=str(tiny), cell=2, size=6, number=1
+        project.scene, *project.scene.layers(), network=str(tiny), cell=2, dimensions=6, number=1
     )
     quick = features.reader.features.means(objects.partition.labels, Window(0, 0, 70, 150), np.arange(3, 50))
     assert slow.std() > 0.1
@@ -145,7 +145,7 @@ def test_real_weights_tell_textures_apart_that_have_the_same_colours(tiny, model
     stripes = np.choose(truth, [rows, cols, rows + cols]) // 3 % 2
     project = patches(np.array([stripes] * 3, float), plots(truth))
     project.train(
-        "patches", model="cover", samples="plots", layers=f'embedding(image, model="{model}", cell=6)'
+        "patches", model="cover", samples="plots", layers=f'embedding(image, network="{model}", cell=6)'
     )
     project.classify("patches", by="cover")
     assert project.results["model cover"].to_json()["weights"] == {"network": pytest.approx(1)}

@@ -239,11 +239,11 @@ def test_two_discs_part_along_their_neck_in_any_direction_and_across_blocks(angl
     assert same_objects(objects.labels[mask & (abs(beyond) > 2)], beyond[mask & (abs(beyond) > 2)] > 0)
 
 
-@pytest.mark.parametrize(("ratio", "count"), [(0.3, 1), (0.6, 2)])
-def test_a_neck_is_judged_against_the_narrower_part(ratio, count):
+@pytest.mark.parametrize(("width_share", "count"), [(0.3, 1), (0.6, 2)])
+def test_a_neck_is_judged_against_the_narrower_part(width_share, count):
     labels = np.zeros((50, 90), int)
     labels[5:45, 2:42] = labels[15:35, 60:80] = labels[21:29, 42:60] = 1
-    assert len(split_at_necks(labels, ratio=ratio)) == count
+    assert len(split_at_necks(labels, width_share=width_share)) == count
 
 
 def test_shapes_without_a_neck_stay_whole_beside_each_other():

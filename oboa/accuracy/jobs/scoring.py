@@ -18,7 +18,12 @@ if TYPE_CHECKING:
     from oboa.accuracy.results.study import DesignStudy
 
 Legend = Annotated[Any, for_files("Names for bare codes, on either side.", "CODE=NAME|FILE.csv", kind=dict)]
-Within = Annotated[Any, for_files("Polygons round the ground to look at, such as test squares.", "FILE")]
+Extent = Annotated[
+    Any,
+    for_files(
+        "Look only inside a file's polygons, such as test squares, or inside bounds.", "FILE|W,S,E,N[,CRS]"
+    ),
+]
 Background = Annotated[
     str | None, Argument("The class of the ground where polygons have nothing.", metavar="CLASS")
 ]
@@ -68,7 +73,9 @@ def _score(
     *,
     by: Annotated[
         str | None,
-        Argument("What is counted. By default, points singly and the rest by extent.", COUNTINGS),
+        Argument(
+            "What is counted. By default, points singly and the rest by the ground they cover.", COUNTINGS
+        ),
     ] = None,
     iou: Annotated[
         float | None,
@@ -76,7 +83,7 @@ def _score(
             "The intersection over union at which objects match; by default 0.5.", float, above=0, most=1
         ),
     ] = None,
-    within: Within = None,
+    extent: Extent = None,
     background: Background = None,
     design: Annotated[
         str | None, Argument("How the reference was drawn, if it does not say so itself.", STATED_DESIGNS)
@@ -94,11 +101,11 @@ def _score(
         raise OboaError("iou applies only to scores by object. Set `by` to object, or leave it out.")
     opened, truth, renaming = _open_all(maps, reference, **options)
     if len(opened) == 1 and is_empty(opened[0]):
-        opened = [nothing_found(opened[0], truth, within)]
+        opened = [nothing_found(opened[0], truth, extent)]
     given = [] if training is None else training if isinstance(training, list | tuple) else [training]
     trained = [open_beside(each, opened[0], "training samples") for each in given]
     trained += [samples for each in opened for samples in each.training]
-    sources = opened, truth, renaming, survey_within(within, opened[0])
+    sources = opened, truth, renaming, survey_within(extent, opened[0])
     if by == "object":
         from oboa.accuracy.results.detections import score_objects
 
@@ -164,7 +171,7 @@ def design_study(
 
 @job()
 def segmentation_quality(
-    segments: Any, outlines: Any, *, within: Within = None, workers: Workers = None, memory: Memory = None
+    segments: Any, outlines: Any, *, extent: Extent = None, workers: Workers = None, memory: Memory = None
 ) -> "SegmentationQuality":
     """Measure how well segments fit reference outlines: over- and under-segmentation, area fit and F.
 
@@ -176,7 +183,7 @@ def segmentation_quality(
 
     opened = open_maps(segments, Workspace(workers, memory), role="segmentation")
     return score_segments(
-        opened, open_beside(outlines, opened[0], "outlines"), survey_within(within, opened[0])
+        opened, open_beside(outlines, opened[0], "outlines"), survey_within(extent, opened[0])
     )
 
 
@@ -200,7 +207,7 @@ def change(
             "An object grew or shrank if its area moved by more than this share.", float, least=0, most=1
         ),
     ] = 0.1,
-    within: Within = None,
+    extent: Extent = None,
     background: Background = None,
     mapping: Annotated[
         Any, Argument("New names for the classes of both maps; an empty one ignores a class.", dict)
@@ -223,7 +230,7 @@ def change(
     return find_change(
         maps,
         Renaming.of(mapping, mapping, legend),
-        survey_within(within, maps[0]),
+        survey_within(extent, maps[0]),
         background=background,
         min_area=min_area,
         min_width=min_width,

@@ -103,7 +103,7 @@ class Change(_Mappable):
     matrix : the area from each row's class to each column's, in `unit`. It includes the slivers.
     slivers : the part of `matrix` that is set aside as slivers.
     changed : the area of the change polygons.
-    objects : what became of each object, as a result of its own.
+    fates : what became of each object, as a result of its own.
     """
 
     def __init__(
@@ -112,14 +112,14 @@ class Change(_Mappable):
         classes: Sequence[str],
         matrix: np.ndarray,
         patches: GeoDataFrame,
-        objects: Fates,
+        fates: Fates,
         *,
         slivers: Mapping[str, float],
         notes: Sequence[str],
     ) -> None:
         """`patches` has the columns `was` and `now`, which index the classes, and `area`."""
         self.before, self.after = names
-        self.unit, self.objects, self.notes = "ha" if patches.crs else "units²", objects, notes
+        self.unit, self.fates, self.notes = "ha" if patches.crs else "units²", fates, notes
         self.min_area, self.min_width = slivers["min_area"], slivers["min_width"]
         patches = patches.sort_values("area", ascending=False, kind="stable", ignore_index=True)
         cells, areas = (
@@ -160,7 +160,7 @@ class Change(_Mappable):
         )
         figures = {name: getattr(self, name) for name in names}
         return plain(
-            figures | {"polygons": len(self._polygons), "objects": self.objects.counts(), "notes": self.notes}
+            figures | {"polygons": len(self._polygons), "fates": self.fates.counts(), "notes": self.notes}
         )
 
     def columns(self) -> dict[str, Any]:
@@ -203,7 +203,7 @@ class Change(_Mappable):
                 ["", *self.classes, "Total before"],
                 rows,
             ),
-            *self.objects.tables(),
+            *self.fates.tables(),
         ]
 
     def plot(self) -> Figure:

@@ -33,7 +33,7 @@ _OBJECTS_PER_SAMPLE = 64
 # Bayes' rule would have 1 for both. But then rare classes are mapped too seldom, since they win only where
 # they are the likeliest of all. These were found by trial, on balanced, random and lopsided samples.
 _SHARE_POWER, _COUNT_POWER = 0.52, 0.82
-_USUAL_WEIGHTS = {"trees": 0.4, "kernel": 0.3, "local": 0.3, "network": 3.5}
+_USUAL_WEIGHTS = {"extra_trees": 0.4, "kernel": 0.3, "local": 0.3, "network": 3.5}
 _LEAST_SCORE = 1e-3
 
 

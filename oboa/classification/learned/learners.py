@@ -17,11 +17,11 @@ _PLAIN = ("near", "far")
 # Each learner, with the reach of the features that it sees. A wide context can single out the very place
 # of a sample, which misleads when sites are few, so `local` goes without.
 LEARNERS = {
-    "trees": _PLAIN,
+    "extra_trees": _PLAIN,
     "kernel": _PLAIN,
     "local": ("near",),
     "linear": _PLAIN,
-    "forest": _PLAIN,
+    "random_forest": _PLAIN,
     "network": ("network",),
 }
 TREES = 120
@@ -202,7 +202,7 @@ def fit_member(
         learner = Kernel.fit(own, decay=0.5, power=1, ridge=0.03)
     elif name == "linear":
         learner = Linear.fit(own)
-    elif name == "trees":
+    elif name == "extra_trees":
         learner = extra_trees(own, trees, tried, workspace)
     else:
         from sklearn.ensemble import RandomForestClassifier

@@ -126,7 +126,7 @@ class LevelScorer:
             compared += unlike
             scores[own] = values
             links.append((own, near))
-        scores = smoothed(scores, links, self._shared.describer.recipe.smooth)
+        scores = smoothed(scores, links, self._shared.describer.recipe.neighbour_share)
         if not familiarity:
             return [scores]
         distances, outside = Unlikeness.joined(compared)

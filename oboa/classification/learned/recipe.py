@@ -22,7 +22,7 @@ from oboa.scene.layers.terrain import slope_layer, surface_layer
 
 CONTEXT = (3, 12, 36)
 GROUPS = (4, 16, 64, 256)
-SMOOTH = 0.88
+NEIGHBOUR_SHARE = 0.88
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +33,13 @@ class Recipe(Storable):
 
     level: str
     layers: tuple[str, ...]
-    terrain: str = ""
+    elevation: str = ""
     features: tuple[str, ...] = ()
     context: tuple[int, ...] = CONTEXT
     groups: tuple[int, ...] = GROUPS
     learners: Mapping[str, float | None] = field(default_factory=dict)
     priors: str | Mapping[str, float] = "map"
-    smooth: float = SMOOTH
+    neighbour_share: float = NEIGHBOUR_SHARE
 
     @property
     def key(self) -> str:
@@ -82,8 +82,8 @@ def ingredients_of(recipe: Recipe, objects: Objects) -> Ingredients:
         else:
             bands += _as_quantities(layers[-1])
     terrain = []
-    if recipe.terrain:
-        height = scene.layer(recipe.terrain)
+    if recipe.elevation:
+        height = scene.layer(recipe.elevation)
         facing = {way: surface_layer(partial(_facing, way), height, scene.grid) for way in ("north", "east")}
         terrain = [height, replace(slope_layer(height, scene.grid), name="slope")]
         terrain += [replace(layer, name=f"{way}ward slope") for way, layer in facing.items()]

@@ -94,7 +94,7 @@ def plain_inputs(objects: Objects, name: str) -> list[Term]:
     if len(objects) > _MOST_OBJECTS_WITH_INPUTS:
         return []
     recipe = objects.scene.fits[name].learner.describer.recipe
-    layers = filter(None, (*recipe.layers, recipe.terrain))
+    layers = filter(None, (*recipe.layers, recipe.elevation))
     terms: list[Term] = []
     for text in (*recipe.features, *(f"mean({layer})" for layer in layers)):
         # A feature of the level that the model was trained on need not exist on this one.

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from oboa.scene.scene import Scene
 
 DINOV2 = "timm/vit_small_patch14_dinov2.lvd142m"
-SIZE, MOST_SIZE = 768, 4096
+DIMENSIONS, MOST_DIMENSIONS = 768, 4096
 # In cells: tiles start every `_STEP`, and reach `_RIM` further on each side.
 _STEP, _RIM = 32, 4
 _SIDE = _STEP + 2 * _RIM
@@ -42,7 +42,7 @@ class TileFeatures:
 
     shape: Shape
     cell: int
-    size: int
+    dimensions: int
     tiles: Mapping[Place, Raster]
     key: str
 
@@ -61,7 +61,7 @@ class TileFeatures:
         """
         from scipy.sparse import csr_array, kron
 
-        sums, weights = np.zeros((len(rows), self.size), np.float32), np.zeros(len(rows), np.float32)
+        sums, weights = np.zeros((len(rows), self.dimensions), np.float32), np.zeros(len(rows), np.float32)
         for tile, part, down, across in self._tiles_under(view):
             held = labels[part.slices].ravel().astype(np.int64) - 1
             places = np.searchsorted(rows, held).clip(max=len(rows) - 1)
@@ -109,12 +109,12 @@ class EmbeddedFeature:
 
 
 def _members(arguments: Mapping[str, Any]) -> int:
-    size = arguments["size"].value if "size" in arguments else SIZE
-    if not 1 <= size <= MOST_SIZE:
-        raise OboaError(f"embedding takes a size from 1 to {MOST_SIZE:,}.")
+    dimensions = arguments["dimensions"].value if "dimensions" in arguments else DIMENSIONS
+    if not 1 <= dimensions <= MOST_DIMENSIONS:
+        raise OboaError(f"embedding takes from 1 to {MOST_DIMENSIONS:,} dimensions.")
     if len(arguments["bands"]) not in (1, 3):
         raise OboaError("embedding takes three bands, as in embedding(red, green, blue), or a single one.")
-    return int(size)
+    return int(dimensions)
 
 
 def _check(scene: Scene, call: Call) -> None:
@@ -125,44 +125,44 @@ def _check(scene: Scene, call: Call) -> None:
 def embedding(
     scene: Scene,
     *bands: Layer,
-    model: str = DINOV2,
+    network: str = DINOV2,
     cell: int = 8,
-    size: int = SIZE,
+    dimensions: int = DIMENSIONS,
     device: Literal["cpu", "cuda", "mps"] = "cpu",
     number: int | None = None,
 ) -> Layer:
     """A stack of features from a pretrained network, for `train`: `embedding(red, green, blue)`.
 
-    It needs the extra `oboa[deep]`. `model` is a timm model's name on the Hugging Face hub, or its folder.
-    The network gives one set of features for each `cell` x `cell` pixels, so twice the cell takes a quarter
-    of the time. `size` of its features are taken at even steps, and `number` picks one.
+    It needs the extra `oboa[deep]`. `network` is a timm model's name on the Hugging Face hub, or its folder.
+    It gives one set of features for each `cell` x `cell` pixels, so twice the cell takes a quarter of the
+    time. The stack holds `dimensions` of those features, taken at even steps, and `number` picks one.
     """
     assert number is not None
 
     def embed() -> TileFeatures:
         require_extra()
-        return _embed(scene, bands, PretrainedNetwork(_source(scene, model), device), cell, size)
+        return _embed(scene, bands, PretrainedNetwork(_source(scene, network), device), cell, dimensions)
 
-    features = scene.cached(("embedding", bands, model, cell, size, device), embed)
+    features = scene.cached(("embedding", bands, network, cell, dimensions, device), embed)
     return Layer(scene.grid.shape, EmbeddedFeature(features, number - 1, bands[0]))
 
 
-def _source(scene: Scene, model: str) -> Path | str:
+def _source(scene: Scene, network: str) -> Path | str:
     """A folder counts from the ruleset's, or else from the working folder."""
-    folders = [file.parent / model for file in scene.ruleset.files] + [Path(model).absolute()]
-    return next((folder for folder in folders if folder.is_dir()), model)
+    folders = [file.parent / network for file in scene.ruleset.files] + [Path(network).absolute()]
+    return next((folder for folder in folders if folder.is_dir()), network)
 
 
 def _embed(
-    scene: Scene, bands: Sequence[Layer], network: PretrainedNetwork, cell: int, size: int
+    scene: Scene, bands: Sequence[Layer], network: PretrainedNetwork, cell: int, dimensions: int
 ) -> TileFeatures:
     workspace, shape = scene.workspace, scene.grid.shape
     name = f"range of {', '.join(band.name for band in bands)}"
     limits = scene.fits.fit(name, bands, lambda: _limits(scene, bands))
     step = _STEP * cell
     places = [(core.top // step, core.left // step) for core in blocks(shape, step, step)]
-    workspace.require_disk(2 * len(places) * size * _SIDE**2, "The embedding")
-    key, tiles, missing = key_of("embedding", bands, limits, network, cell, size), {}, []
+    workspace.require_disk(2 * len(places) * dimensions * _SIDE**2, "The embedding")
+    key, tiles, missing = key_of("embedding", bands, limits, network, cell, dimensions), {}, []
 
     def hold(place: Place, values: np.ndarray) -> None:
         if values.size:
@@ -178,11 +178,13 @@ def _embed(
         needed = _BYTES_FOR_TORCH + _BYTES_PER_WORKER * min(workspace.workers, len(missing))
         workspace.require(needed, "Running the network", "use fewer workers")
         with network.on_one_thread():
-            made = workspace.map(_embed_tile, missing, bands, limits, network, cell, size, label="Embedding")
+            made = workspace.map(
+                _embed_tile, missing, bands, limits, network, cell, dimensions, label="Embedding"
+            )
             for place, values in zip(missing, made, strict=True):
                 workspace.cache.keep((key, place), Stored([values]))
                 hold(place, values)
-    return TileFeatures(shape, cell, size, tiles, key)
+    return TileFeatures(shape, cell, dimensions, tiles, key)
 
 
 def _limits(scene: Scene, bands: Sequence[Layer]) -> tuple[float, float]:
@@ -202,7 +204,7 @@ def _embed_tile(
     limits: tuple[float, float],
     network: PretrainedNetwork,
     cell: int,
-    size: int,
+    dimensions: int,
 ) -> np.ndarray:
     """A tile's features, or an empty array where it is all nodata."""
     window, (low, high) = _tile_window(place, cell), limits
@@ -211,5 +213,5 @@ def _embed_tile(
     if np.isnan(image).all():
         return np.empty(0, np.float16)
     features = network.features(np.pad(image, ((0, 0), *window.padding(inner)), "symmetric"), _SIDE)
-    taken = np.linspace(0, len(features) - 1, size).round().astype(int)
-    return features[taken].reshape(size, -1).clip(-6e4, 6e4).astype(np.float16)
+    taken = np.linspace(0, len(features) - 1, dimensions).round().astype(int)
+    return features[taken].reshape(dimensions, -1).clip(-6e4, 6e4).astype(np.float16)

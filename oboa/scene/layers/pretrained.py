@@ -17,7 +17,7 @@ from oboa.errors import OboaError
 from oboa.runtime.keys import key_of, stamp_of
 
 _FILES = ("config.json", "model.safetensors")
-_FROM_FOLDER = f"give model= a folder that holds a timm model's {' and '.join(_FILES)}."
+_FROM_FOLDER = f"give network= a folder that holds a timm model's {' and '.join(_FILES)}."
 
 
 def require_extra() -> None:
@@ -107,7 +107,7 @@ class PretrainedNetwork:
         except (LookupError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
             cause = str(error).partition("\n")[0]
             raise OboaError(
-                f"Cannot use the model '{self.source}' ({cause}). Name a timm model for RGB."
+                f"Cannot use the network '{self.source}' ({cause}). Name a timm model for RGB."
             ) from error
         return module.eval().to(self.device), centre, spread
 
@@ -125,6 +125,6 @@ class PretrainedNetwork:
             return [Path(hf_hub_download(self.source, name)) for name in _FILES]
         except (HfHubHTTPError, OSError, ValueError) as error:
             raise OboaError(
-                f"The model '{self.source}' is no folder, and its weights cannot be fetched from the Hugging "
-                f"Face hub. Check its name and the connection, or {_FROM_FOLDER}"
+                f"The network '{self.source}' is no folder, and its weights cannot be fetched from the "
+                f"Hugging Face hub. Check its name and the connection, or {_FROM_FOLDER}"
             ) from error

@@ -73,7 +73,9 @@ def during(series: StackArgument, *, start: str = "", end: str = "") -> Stack:
 
 
 @layer_function(unit="the layers'")
-def composite(scene: Scene, *layers: Layer, by: Literal["median", "mean", "min", "max"] = "median") -> Layer:
+def composite(
+    scene: Scene, *layers: Layer, statistic: Literal["median", "mean", "min", "max"] = "median"
+) -> Layer:
     """One layer from many dates: each pixel's median, leaving out undefined values.
 
     The median passes over haze and cloud that a mask has missed. It is undefined only where all dates are.
@@ -85,11 +87,11 @@ def composite(scene: Scene, *layers: Layer, by: Literal["median", "mean", "min",
         and len({each.dates for each in layers}) > 1
     ):
         _dates_of_one_band("composite", layers)
-    return composite_layer(layers, by).stored(scene.workspace)
+    return composite_layer(layers, statistic).stored(scene.workspace)
 
 
 @layer_function(unit="the layers'")
-def monthly(series: StackArgument, *, by: Literal["median", "mean", "min", "max"] = "median") -> Stack:
+def monthly(series: StackArgument, *, statistic: Literal["median", "mean", "min", "max"] = "median") -> Stack:
     """A series with a `composite` for each month from the first to the last, named like 2015_07.
 
     Each is dated the 15th. A month without any date is undefined, until `fill_gaps` fills it.
@@ -101,9 +103,10 @@ def monthly(series: StackArgument, *, by: Literal["median", "mean", "min", "max"
         layers = [
             term for term, day in zip(series.values(), dates, strict=True) if day.replace(day=15) == middle
         ]
-        text = f'composite(during({series.text}, start="{middle:%Y-%m}", end="{middle:%Y-%m}"), by={by})'
+        month = f'during({series.text}, start="{middle:%Y-%m}", end="{middle:%Y-%m}")'
+        text = f"composite({month}, statistic={statistic})"
         months[f"{middle:%Y_%m}"] = _member(
-            "composite", layers or [constant(np.nan, "undefined")], text, middle, by=by
+            "composite", layers or [constant(np.nan, "undefined")], text, middle, statistic=statistic
         )
     return months
 
@@ -116,19 +119,19 @@ def fill_gaps(series: StackArgument) -> Stack:
     sharers = 1 if any(map(_is_interpolated, layers)) else len(layers)
     filled: Stack = {}
     for label, day in zip(series, _dates_of_one_band("fill_gaps", layers), strict=True):
-        member = _member("at_date", layers, f'at_date({series.text}, day="{day}")', day, day=str(day))
+        member = _member("at_date", layers, f'at_date({series.text}, date="{day}")', day, date=str(day))
         filled[label] = replace(member, size=1 + member.size // sharers)
     return filled
 
 
-@layer_function(unit="the layers'", check=lambda _, term: _day(term.arguments["day"]))
-def at_date(scene: Scene, *layers: Layer, day: str) -> Layer:
+@layer_function(unit="the layers'", check=lambda _, term: _day(term.arguments["date"]))
+def at_date(scene: Scene, *layers: Layer, date: str) -> Layer:
     """A series' value on any day, such as "2015-07-01": linear in time between each pixel's defined dates.
 
     Before the first of those and after the last, the value stays level. Layers of one day are averaged.
     """
     _require_quantities("at_date", layers)
-    dates, wanted = _dates_of_one_band("at_date", layers), _day(day).toordinal()
+    dates, wanted = _dates_of_one_band("at_date", layers), _day(date).toordinal()
     days = [each.toordinal() for each in dates]
     filled = scene.cached(("filled", layers, *days), lambda: filled_layers(layers, days, scene.workspace))
     known = sorted(filled)

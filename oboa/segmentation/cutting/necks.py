@@ -19,17 +19,17 @@ _LEAST_DIP = 1.0
 _CRUMB = 3
 
 
-def necks(job: Job, ratio: float) -> Made:
-    """Cut each zone wherever it is narrower than `ratio` times the narrower of the two parts."""
+def necks(job: Job, width_share: float) -> Made:
+    """Cut each zone wherever it is narrower than `width_share` times the narrower of the two parts."""
     assert job.zones
     ids = job.zones.as_layer()
     parts = stitched(
-        Segmenter(partial(_parts, ratio), _MARGIN, sees_gaps=True), [ids], [1], ids, job.workspace
+        Segmenter(partial(_parts, width_share), _MARGIN, sees_gaps=True), [ids], [1], ids, job.workspace
     )
     return Made(replace(job, layers=[ids]).areas_of(parts), min_pixels=_CRUMB)
 
 
-def _parts(ratio: float, picture: np.ndarray, shares: np.ndarray) -> np.ndarray:
+def _parts(width_share: float, picture: np.ndarray, shares: np.ndarray) -> np.ndarray:
     ids = np.nan_to_num(picture[..., 0]).astype(np.int64)
     around = np.pad(ids, 1, mode="edge")
     inner = (ids == around[:-2, 1:-1]) & (ids == around[2:, 1:-1])
@@ -39,13 +39,13 @@ def _parts(ratio: float, picture: np.ndarray, shares: np.ndarray) -> np.ndarray:
     pixels = np.flatnonzero(ids)
     order = pixels[np.argsort(-depths.ravel()[pixels], kind="stable")]
     roots = np.full(ids.size, -1, np.int64)
-    _flood(order, ids.ravel(), depths.ravel(), ids.shape[1], float(ratio), roots)
+    _flood(order, ids.ravel(), depths.ravel(), ids.shape[1], float(width_share), roots)
     return roots.reshape(ids.shape)[1:-1, 1:-1]
 
 
 @kernel
 def _flood(
-    order: np.ndarray, ids: np.ndarray, depths: np.ndarray, width: int, ratio: float, roots: np.ndarray
+    order: np.ndarray, ids: np.ndarray, depths: np.ndarray, width: int, width_share: float, roots: np.ndarray
 ) -> None:
     """Visit the pixels from the deepest inside their objects outward, and leave in `roots` the part of each.
 
@@ -72,7 +72,7 @@ def _flood(
                 deeper, lesser = root_of(roots, pixel), root_of(roots, pixel + step)
                 if depths[deeper] < depths[lesser]:
                     deeper, lesser = lesser, deeper
-                if depths[pixel] >= min(ratio * depths[lesser], depths[lesser] - _LEAST_DIP):
+                if depths[pixel] >= min(width_share * depths[lesser], depths[lesser] - _LEAST_DIP):
                     roots[lesser] = deeper
     for pixel in order:
         roots[pixel] = root_of(roots, pixel)

@@ -57,7 +57,7 @@ def test_min_membership_leaves_doubtful_objects_out():
 def test_smoothing_lets_neighbours_outvote_a_narrow_lead():
     table = pd.DataFrame({"a": [0.9, 0.45, 0.9, 0.0], "b": [0.1, 0.55, 0.1, 1.0]}, [1, 2, 3, 4])
     assert classes_by(table) == ["a", "b", "a", "b"]
-    assert classes_by(table, smooth=0.3) == ["a", "a", "a", "b"]
+    assert classes_by(table, neighbour_share=0.3) == ["a", "a", "a", "b"]
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_a_rerun_fits_and_scores_nothing(ruleset, tmp_path, monkeypatch):
     [
         ("classify: {level: patches, by: covr}", "Did you mean 'cover'"),
         ("classify: {level: patches}", "needs 'classes'"),
-        ("classify: {level: patches, classes: sure, smooth: 0.5}", "needs 'by'"),
+        ("classify: {level: patches, classes: sure, neighbour_share: 0.5}", "needs 'by'"),
         ('assign: {level: patches, where: "score(cover, oak) > 0", to: crop}', "no label 'oak'"),
     ],
 )

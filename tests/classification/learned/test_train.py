@@ -25,7 +25,7 @@ def project():
 
 
 def test_context_makes_a_better_map_than_the_objects_own_means(project):
-    alone = trained(IMAGE, PLOTS, features="mean(image)", smooth=0)
+    alone = trained(IMAGE, PLOTS, features="mean(image)", neighbour_share=0)
     assert alone.models["cover"].features == tuple(f"mean(b{n}) (object)" for n in (1, 2, 3))
     assert 1 - share_right(project, TRUTH) < (1 - share_right(alone, TRUTH)) / 3
 
@@ -68,7 +68,7 @@ def test_cross_validation_does_not_score_a_polygon_by_its_own_objects():
     assert report.confused[0][2] == (report.confusion * (1 - np.eye(3))).max()
 
 
-@pytest.mark.parametrize("learner", ["trees", "kernel", "local", "linear", "forest"])
+@pytest.mark.parametrize("learner", ["extra_trees", "kernel", "local", "linear", "random_forest"])
 def test_each_learner_can_be_named(learner):
     project = trained(IMAGE, PLOTS, learners=learner)
     assert project.results["model cover"].to_json()["weights"] == {learner: pytest.approx(1)}
@@ -113,8 +113,8 @@ def test_an_input_called_elevation_is_learnt_from():
     flat = np.random.default_rng(0).normal(size=IMAGE.shape)
     project = patches(flat, PLOTS, inputs={"elevation": 100.0 * TRUTH})
     right = []
-    for terrain in (None, "none"):
-        project.train("patches", model="cover", samples="plots", terrain=terrain)
+    for elevation in (None, "none"):
+        project.train("patches", model="cover", samples="plots", elevation=elevation)
         project.classify("patches", by="cover")
         right.append(share_right(project, TRUTH))
     assert right[0] > right[1] + 0.15
