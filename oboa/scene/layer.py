@@ -151,8 +151,8 @@ def _read_raster(
 ) -> np.ndarray:
     raw = raster[window.slices]
     values = raw.astype(np.result_type(raw.dtype, np.float32))
-    if nodata is not None:
-        np.putmask(values, raw == nodata, np.nan)
+    if nodata is not None and (missing := raw == nodata).any():
+        np.putmask(values, missing, np.nan)
     if scale != 1 or offset != 0:
         values *= scale
         values += offset
