@@ -15,3 +15,4 @@ def test_a_large_geopackage_has_large_pages_and_leaves_gdals_settings_alone(tmp_
         assert database.execute("PRAGMA page_size").fetchone() == (65536,)
     assert pyogrio.read_dataframe(path, layer="cells").area.sum() == 10_000
     assert pyogrio.get_gdal_config_option("OGR_SQLITE_PRAGMA") is None
+    assert pyogrio.get_gdal_config_option("OGR_SQLITE_SYNCHRONOUS") is None

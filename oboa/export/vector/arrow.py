@@ -5,11 +5,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from oboa.export.vector.records import Records, ShapeBatch
+from oboa.export.vector.records import ARROW_TYPES, Records, ShapeBatch, arrow_array
 
 GEOMETRY = "geometry"
-
-_TYPES = {"b": pa.bool_(), "i": pa.int64(), "f": pa.float64(), "O": pa.string()}
 
 
 def write_geoparquet(path: Path, records: Records) -> None:
@@ -36,14 +34,10 @@ def write_geoparquet(path: Path, records: Records) -> None:
 
 
 def schema_of(records: Records) -> pa.Schema:
-    fields = [(name, _TYPES[values.dtype.kind]) for name, values in records.columns.items()]
+    fields = [(name, ARROW_TYPES[values.dtype.kind]) for name, values in records.columns.items()]
     return pa.schema([*fields, (GEOMETRY, pa.binary())])
 
 
 def record_batch(batch: ShapeBatch, records: Records, schema: pa.Schema) -> pa.RecordBatch:
-    # `from_pandas` makes nulls of NaN.
-    arrays = [
-        pa.array(values[batch.rows], schema.field(name).type, from_pandas=True)
-        for name, values in records.columns.items()
-    ]
+    arrays = [arrow_array(values[batch.rows]) for values in records.columns.values()]
     return pa.RecordBatch.from_arrays([*arrays, batch.to_wkb()], schema=schema)

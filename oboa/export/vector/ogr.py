@@ -3,16 +3,14 @@
 import os
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyogrio
-from pyogrio.errors import DataLayerError, DataSourceError
 
 from oboa.errors import OboaError
 from oboa.export.formats import SHAPEFILE_TEXT_BYTES
@@ -20,10 +18,19 @@ from oboa.export.vector.arrow import GEOMETRY, record_batch, schema_of
 from oboa.export.vector.qgis import style_table
 from oboa.export.vector.records import Records
 from oboa.expressions.classes import ClassTree
+from oboa.runtime.postponing import postponed
+
+# pyogrio imports these just to see whether it can, which takes longer than writing most files.
+with postponed("pandas", "geopandas"):
+    import pyogrio
+    from pyogrio.errors import DataLayerError, DataSourceError
 
 _PROBE_BYTES = 1 << 16
 _MANY_FEATURES = 10_000
-_PRAGMA = "OGR_SQLITE_PRAGMA"
+# Pages of 64 kB are far quicker for many polygons, but pad every small table.
+_LARGE_PAGES = {"OGR_SQLITE_PRAGMA": "page_size=65536"}
+# GDAL does not wait for the disk when it makes a file, but would wait for all of it when it adds a table.
+_WITHOUT_WAITING = {"OGR_SQLITE_SYNCHRONOUS": "OFF"}
 
 
 def write_with_ogr(path: Path, records: Records, driver: str) -> None:
@@ -62,7 +69,7 @@ def _write_layer(path: Path, records: Records, driver: str, **options: Any) -> N
 def _write_geopackage(path: Path, records: Records) -> None:
     count = len(next(iter(records.columns.values())))
     path.unlink(missing_ok=True)
-    with _large_pages() if count >= _MANY_FEATURES else nullcontext():
+    with _gdal_defaults(_LARGE_PAGES if count >= _MANY_FEATURES else {}):
         _write_layer(
             path,
             replace(records, columns={"fid": np.arange(1, count + 1), **records.columns}),
@@ -77,14 +84,14 @@ def _write_geopackage(path: Path, records: Records) -> None:
 
 
 @contextmanager
-def _large_pages() -> Iterator[None]:
-    """Let SQLite write pages of 64 kB, which is far quicker for many polygons, but pads every small table."""
-    usual = pyogrio.get_gdal_config_option(_PRAGMA)
-    pyogrio.set_gdal_config_options({_PRAGMA: usual or "page_size=65536"})
+def _gdal_defaults(options: Mapping[str, str]) -> Iterator[None]:
+    """Set options of GDAL inside the block, apart from those that the user has set."""
+    unset = {name: value for name, value in options.items() if pyogrio.get_gdal_config_option(name) is None}
+    pyogrio.set_gdal_config_options(unset)
     try:
         yield
     finally:
-        pyogrio.set_gdal_config_options({_PRAGMA: usual})
+        pyogrio.set_gdal_config_options(dict.fromkeys(unset))
 
 
 def layer_name(path: Path) -> str:
@@ -95,7 +102,8 @@ def layer_name(path: Path) -> str:
 def add_style(path: Path, tree: ClassTree, column: str) -> None:
     """Let QGIS colour a GeoPackage's layer by the classes in a column."""
     styles = style_table(tree, layer_name(path), column)
-    pyogrio.write_arrow(styles, path, layer="layer_styles", driver="GPKG", layer_options={"FID": "id"})
+    with _gdal_defaults(_WITHOUT_WAITING):
+        pyogrio.write_arrow(styles, path, layer="layer_styles", driver="GPKG", layer_options={"FID": "id"})
 
 
 def _write_shapefile(path: Path, records: Records) -> None:

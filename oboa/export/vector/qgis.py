@@ -1,11 +1,13 @@
 """The style that colours a polygon layer by class in QGIS."""
 
-from datetime import UTC, datetime
+import time
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+import numpy as np
 import pyarrow as pa
 
 from oboa.export.colors import rgb
+from oboa.export.vector.records import arrow_array, plain_column
 from oboa.expressions.classes import ClassTree
 
 
@@ -18,9 +20,12 @@ def style_table(tree: ClassTree, layer: str, column: str) -> pa.Table:
         "styleName": "classes",
         "styleQML": _class_style(tree, column),
         "useAsDefault": True,
-        "update_time": datetime.now(UTC).replace(microsecond=0),
+        "update_time": int(time.time()),
     }
-    return pa.Table.from_pylist([style | dict.fromkeys(unused, "")])
+    style |= dict.fromkeys(unused, "")
+    columns = {name: arrow_array(plain_column(np.array([value]))) for name, value in style.items()}
+    columns["update_time"] = columns["update_time"].view(pa.timestamp("s", "UTC"))
+    return pa.Table.from_arrays(list(columns.values()), list(columns))
 
 
 def _class_style(tree: ClassTree, column: str) -> str:

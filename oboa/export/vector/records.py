@@ -11,11 +11,14 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
+from oboa.errors import OboaError
 from oboa.expressions.classes import ClassTree
 from oboa.runtime.progress import log
 
 if TYPE_CHECKING:
     from rasterio.crs import CRS
+
+ARROW_TYPES = {"b": pa.bool_(), "i": pa.int64(), "f": pa.float64(), "O": pa.string()}
 
 
 class ShapeBatch(Protocol):
@@ -37,7 +40,7 @@ class Shapes(NamedTuple):
         return self.geometries
 
     def to_wkb(self) -> pa.Array:
-        return pa.array(shapely.to_wkb(self.geometries), pa.binary())
+        return _strings(shapely.to_wkb(self.geometries).tolist(), pa.binary(), None)
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,34 @@ def plain_column(values: np.ndarray) -> np.ndarray:
     values = np.asarray(values)
     dtype = {"b": bool, "i": np.int64, "u": np.int64, "f": np.float64}.get(values.dtype.kind, object)
     return values.astype(dtype, copy=False)
+
+
+def arrow_array(values: np.ndarray) -> pa.Array:
+    """A `plain_column` for Arrow, with NaN and None as null.
+
+    `pa.array` gives the same, but first imports pandas, which takes longer than writing most files.
+    """
+    kind = ARROW_TYPES[values.dtype.kind]
+    if values.dtype == object:
+        texts = values.tolist()
+        # Only NaN differs from itself.
+        encoded = {text: text.encode() for text in set(texts) if text is not None and text == text}
+        present = _bits(np.fromiter(map(encoded.__contains__, texts), bool, len(texts)))
+        return _strings([encoded.get(text, b"") for text in texts], kind, present)
+    numbers = _bits(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(kind, len(values), [_bits(~np.isnan(values)), numbers])
+
+
+def _strings(strings: list[bytes], kind: pa.DataType, present: pa.Buffer | None) -> pa.Array:
+    starts = np.cumsum([0, *map(len, strings)])
+    if starts[-1] > np.iinfo(np.int32).max:
+        raise OboaError("A column's values pass 2 GB within a few rows. Export shorter ones.")
+    buffers = [present, pa.py_buffer(starts.astype(np.int32)), pa.py_buffer(b"".join(strings))]
+    return pa.Array.from_buffers(kind, len(strings), buffers)
+
+
+def _bits(flags: np.ndarray) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
 
 
 def field_names(
