@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import astuple, dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -49,23 +48,12 @@ class JointMoments:
 
 def moments(layers: Sequence[Layer], workspace: Workspace, label: str) -> JointMoments:
     """The layers' joint moments, over the pixels where all of them have a value."""
-    windows = blocks(layers[0].shape)
-    return pooled(
-        "moments", layers, workspace, lambda: workspace.map(_block_moments, windows, layers, label=label)
-    )
+    return pooled(workspace.map(_block_moments, blocks(layers[0].shape), layers, label=label))
 
 
-def pooled(
-    name: str, layers: Sequence[Layer], workspace: Workspace, measure: Callable[[], Iterator[JointMoments]]
-) -> JointMoments:
-    """The sum of the blocks' moments, which only `name` and the layers decide, kept from run to run."""
-
-    def total() -> tuple[Any, ...]:
-        parts = measure()
-        return astuple(sum(parts, next(parts)))
-
-    count, mean, scatter = workspace.cache.arrays((name, *layers), total)
-    return JointMoments(int(count), mean, scatter)
+def pooled(parts: Iterator[JointMoments]) -> JointMoments:
+    """The moments of all blocks together."""
+    return sum(parts, next(parts))
 
 
 def quantiles(layer: Layer, shares: Sequence[float], workspace: Workspace) -> list[float]:
@@ -73,11 +61,6 @@ def quantiles(layer: Layer, shares: Sequence[float], workspace: Workspace) -> li
 
     One pass counts the upper 16 bits of every value, and a second the lower 16 bits where those ranks fall.
     """
-    key = "quantiles", [float(share) for share in shares], layer
-    return list(map(float, workspace.cache.arrays(key, lambda: _quantiles(layer, shares, workspace))))
-
-
-def _quantiles(layer: Layer, shares: Sequence[float], workspace: Workspace) -> list[float]:
     windows = blocks(layer.shape)
     upper_counts = np.cumsum(sum(workspace.map(_count_upper_bits, windows, layer)))
     if not upper_counts[-1]:

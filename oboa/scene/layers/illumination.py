@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -183,7 +183,7 @@ def _incidence(scene: Scene, elevation: Layer, sun: _Sun) -> Layer:
     note_doubtful_unit(scene, elevation)
     key = key_of("illumination", elevation.key, sun)
     layer = replace(surface_layer(sun.cosine, elevation, scene.grid), key=key)
-    return scene.cached(("illumination", elevation.key, sun), lambda: layer.stored(scene.workspace))
+    return scene.cached(key, lambda: layer.stored(scene.workspace))
 
 
 _Variables = Callable[..., list[np.ndarray]]
@@ -194,15 +194,13 @@ def _constant(
 ) -> float | None:
     """A correction's k or c, by least squares over the sunlit pixels; None where there is no shading."""
     title = f"{function} of {describe(layers[:1], scene.image.name)}{f' in {cover.name}' if cover else ''}"
-    used = [*layers, cover] if cover else layers
 
-    def measure() -> Iterator[JointMoments]:
-        windows = blocks(scene.grid.shape)
-        return scene.workspace.map(
-            _block_moments, windows, variables, layers, cover, label=f"Fitting {function}"
-        )
+    def fit() -> tuple[float, float, int] | None:
+        windows, label = blocks(scene.grid.shape), f"Fitting {function}"
+        parts = scene.workspace.map(_block_moments, windows, variables, layers, cover, label=label)
+        return _line(title, pooled(parts))
 
-    line = scene.fits.fit(title, used, lambda: _line(title, pooled(function, used, scene.workspace, measure)))
+    line = scene.fits.fit(title, [*layers, cover] if cover else layers, fit)
     if line is None:
         log.info(f"{title}: the terrain cast no shading to fit on, so the values stay as they are.")
         return None
