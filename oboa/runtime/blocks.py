@@ -68,6 +68,15 @@ def blocks(shape: tuple[int, ...], height: int = BLOCK, width: int = BLOCK) -> l
     ]
 
 
+def blocks_under(window: Window, shape: tuple[int, ...]) -> list[Window]:
+    """Those of a raster's blocks that a window reaches, row by row."""
+    return [
+        Window(top, left, top + BLOCK, left + BLOCK).clipped(shape)
+        for top in range(window.top // BLOCK * BLOCK, window.bottom, BLOCK)
+        for left in range(window.left // BLOCK * BLOCK, window.right, BLOCK)
+    ]
+
+
 def read_window(raster: Raster, window: Window) -> np.ndarray:
     """A contiguous copy or view of a window, with zeros where it reaches past the raster."""
     inner = window.clipped(raster.shape)

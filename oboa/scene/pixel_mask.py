@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from affine import Affine
 
-from oboa.runtime.blocks import BLOCK, Shape, Window, blocks
+from oboa.runtime.blocks import Shape, Window, blocks, blocks_under
 
 
 class PixelMask:
@@ -44,15 +44,16 @@ class PixelMask:
 
     def covers(self, window: Window) -> bool:
         """Whether the window lies in blocks that are wholly inside."""
-        return self._full.issuperset(self._blocks_under(window))
+        return self._full.issuperset(blocks_under(window, self._shape))
 
     def reaches(self, window: Window) -> bool:
         """Whether any block under the window has a pixel inside."""
-        return any(block in self._full or block in self._crossed for block in self._blocks_under(window))
+        under = blocks_under(window, self._shape)
+        return any(block in self._full or block in self._crossed for block in under)
 
     def read(self, window: Window) -> np.ndarray:
         """True at the pixels inside, for a window within the grid."""
-        under = self._blocks_under(window)
+        under = blocks_under(window, self._shape)
         top, left = under[0][:2]
         inside = np.zeros((under[-1].bottom - top, under[-1].right - left), bool)
         for block in under:
@@ -62,10 +63,3 @@ class PixelMask:
             elif block in self._full:
                 inside[block.moved(-top, -left).slices] = True
         return inside[window.moved(-top, -left).slices]
-
-    def _blocks_under(self, window: Window) -> list[Window]:
-        return [
-            Window(top, left, top + BLOCK, left + BLOCK).clipped(self._shape)
-            for top in range(window.top // BLOCK * BLOCK, window.bottom, BLOCK)
-            for left in range(window.left // BLOCK * BLOCK, window.right, BLOCK)
-        ]

@@ -3,9 +3,7 @@
 import shutil
 import uuid
 import zlib
-from collections.abc import Iterator
 from functools import cache
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from oboa.errors import OboaError
-from oboa.runtime.blocks import BLOCK, Raster, Shape, Window
+from oboa.runtime.blocks import BLOCK, Raster, Shape, Window, blocks_under
 
 
 class DiskRaster:
@@ -39,7 +37,7 @@ class DiskRaster:
         window = self._window(key)
         if window is None:
             return self[:, :][key]
-        parts = list(self._blocks_under(window))
+        parts = blocks_under(window, self.shape)
         if parts == [window]:
             return self._read(window)
         values = np.empty(window.shape, self.dtype)
@@ -52,7 +50,7 @@ class DiskRaster:
         if window is None:
             raise IndexError("A raster on disk is written a window at a time.")
         values = np.broadcast_to(values, window.shape)
-        for block in self._blocks_under(window):
+        for block in blocks_under(window, self.shape):
             chunk = part = values[_part(window, block)]
             if part.shape != block.shape:
                 chunk = self._read(block)
@@ -75,11 +73,6 @@ class DiskRaster:
         rows, cols = (range(size)[part] for size, part in zip(self.shape, key, strict=True))
         plain = rows and cols and rows.step == cols.step == 1
         return Window(rows.start, cols.start, rows.stop, cols.stop) if plain else None
-
-    def _blocks_under(self, window: Window) -> Iterator[Window]:
-        tops = range(window.top // BLOCK * BLOCK, window.bottom, BLOCK)
-        for top, left in product(tops, range(window.left // BLOCK * BLOCK, window.right, BLOCK)):
-            yield Window(top, left, top + BLOCK, left + BLOCK).clipped(self.shape)
 
     def _file(self, block: Window) -> Path:
         return self.path / f"{block.top // BLOCK}.{block.left // BLOCK}"
@@ -131,10 +124,7 @@ def copy_block(block: Window, source: Raster, target: Raster) -> None:
 
 def _part(outer: Window, other: Window) -> tuple[slice, slice]:
     """The slices of `outer`'s own array that `other` covers."""
-    moved = Window(
-        other.top - outer.top, other.left - outer.left, other.bottom - outer.top, other.right - outer.left
-    )
-    return moved.clipped(outer.shape).slices
+    return other.moved(-outer.top, -outer.left).clipped(outer.shape).slices
 
 
 @cache
