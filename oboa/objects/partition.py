@@ -17,7 +17,7 @@ from oboa.runtime.keys import Memo, key_of
 from oboa.runtime.workspace import Workspace
 from oboa.scene.layer import Layer, raster_layer, values_at
 
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 # An object's state, extent and a few features: the least that any ruleset holds for each.
 BYTES_PER_OBJECT = 200
@@ -44,7 +44,7 @@ class Partition:
     def shape(self) -> tuple[int, int]:
         return self.labels.shape[0], self.labels.shape[1]
 
-    def cached(self, key: Hashable, measure: Callable[[], Result]) -> Result:
+    def cached(self, key: Hashable, measure: Callable[[], Value]) -> Value:
         """Measure something once. It may depend on these labels, and on layers whose keys are in `key`."""
         return self._measured.cached(key, measure)
 

@@ -31,15 +31,14 @@ BlockLabeller = Callable[[Window], tuple[np.ndarray, Rim]]
 
 def constant_areas(layers: Sequence[Layer], workspace: Workspace) -> Partition:
     """The 4-connected areas in which every layer keeps one value. NaN in any layer is no object."""
-    keys = [layer.key for layer in layers]
-    key = key_of("constant areas", keys)
+    key = key_of("constant areas", list(layers))
 
     def find() -> tuple[Partition]:
         labeller = partial(_constant_pieces, layers)
         labels, count = joined_pieces(labeller, layers[0].shape, workspace, "Finding areas")
         return (Partition(labels, count, key, workspace, connected=True),)
 
-    return (kept_partition(key, workspace, find) if all(keys) else find())[0]
+    return kept_partition(key, workspace, find)[0]
 
 
 def connected_pieces(partition: Partition) -> tuple[Partition, np.ndarray]:

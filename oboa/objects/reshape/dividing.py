@@ -18,9 +18,8 @@ def divided(level: Level, codes: Layer) -> tuple[Level, np.ndarray]:
     keys, groups = np.unique(owners * pieces.count + parts, return_inverse=True)
     if len(keys) == old.count:
         return level, np.arange(old.count)
-    return Level(
-        level.name, pieces.grouped(groups, touching=old.connected), level.state[keys // pieces.count]
-    ), keys // pieces.count
+    old_rows = keys // pieces.count
+    return Level(level.name, pieces.grouped(groups, touching=old.connected), level.state[old_rows]), old_rows
 
 
 def divide_finer_levels(network: ObjectNetwork, level: Level) -> None:

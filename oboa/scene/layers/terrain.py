@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -48,7 +49,7 @@ def slope_layer(elevation: Layer, grid: Grid) -> Layer:
 
 
 def aspect_layer(elevation: Layer, grid: Grid) -> Layer:
-    return Layer(grid.shape, partial(_read_surface, _aspect, elevation, grid), angular=True)
+    return replace(surface_layer(_aspect, elevation, grid), angular=True)
 
 
 def surface_layer(function: Callable[..., np.ndarray], elevation: Layer, grid: Grid) -> Layer:
@@ -78,7 +79,7 @@ def _read_surface(
     area = east_col * north_row - east_row * north_col
     east = per_col * (north_row / area) - per_row * (north_col / area)
     north = per_row * (east_col / area) - per_col * (east_row / area)
-    if function is _slope:
+    if function is _slope:  # It is the same whichever way north lies.
         return _slope(east, north)
     cosine, sine = grid.to_true_north(rows + 0.5, cols + 0.5)
     return function(east * cosine + north * sine, north * cosine - east * sine)
