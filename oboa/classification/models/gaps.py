@@ -81,7 +81,7 @@ class GapFiller(Storable):
         rows = np.flatnonzero(~np.isfinite(inputs[:, :width]).all(axis=1))
         if not len(rows) and not len(unseen):
             return inputs
-        from oboa.classification.models.gaps_kernel import fill_rows
+        from oboa.scene.gaps_kernel import fill_rows
 
         values, filled = inputs[rows, :width], inputs.copy("F")
         standard = np.ascontiguousarray(self._standardised(values))

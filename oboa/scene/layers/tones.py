@@ -31,6 +31,8 @@ _SAMPLED_BLOCKS = 25
 _SAMPLED_PIXELS = 25_000
 # Added to the variances, so that bands which repeat each other leave the equations solvable.
 _RIDGE = 1e-4
+# Pixels turned into float64 at a time, to fill their gaps.
+_BATCH = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,17 +160,16 @@ def _fill_gaps(values: np.ndarray, precision: np.ndarray) -> None:
     gaps = ~np.isfinite(values)
     if not gaps.any():
         return
+    from oboa.scene.gaps_kernel import fill_rows
+
     counts = gaps.sum(axis=0)
     values[:, counts == len(values)] = np.nan
     columns = np.flatnonzero((counts > 0) & (counts < len(values)))
-    patterns = np.packbits(gaps[:, columns], axis=0)
-    order = np.lexsort(patterns)
-    changes = 1 + np.flatnonzero(np.diff(patterns[:, order], axis=1).any(axis=0))
-    for alike in np.split(columns[order], changes) if len(columns) else ():
-        missing = gaps[:, alike[0]]
-        rows = precision[missing]
-        weights = np.linalg.solve(rows[:, missing], -rows[:, ~missing])
-        values[np.ix_(missing, alike)] = weights @ values[np.ix_(~missing, alike)]
+    for start in range(0, len(columns), _BATCH):
+        batch = columns[start : start + _BATCH]
+        rows = np.ascontiguousarray(values[:, batch].T, float)
+        fill_rows(rows, np.ascontiguousarray(precision))
+        values[:, batch] = rows.T
 
 
 def _noise_fractions(signal: np.ndarray, noise: np.ndarray) -> np.ndarray:
