@@ -19,12 +19,7 @@ from oboa.scene.scene import Scene
 from oboa.segmentation.job import Job
 from oboa.segmentation.merging.criterion import Criterion
 from oboa.segmentation.multiresolution import scale_and_shape, segment_pixels
-from oboa.segmentation.scaling import (
-    USUAL_SHAPE,
-    fitting_shape,
-    mean_spread,
-    measure_spreads,
-)
+from oboa.segmentation.scaling import USUAL_SHAPE, fitting_shape, mean_spread, measure_spreads
 
 
 def multiresolution(

@@ -14,10 +14,7 @@ from oboa.scene.layer import Layer, raster_layer
 from oboa.segmentation.job import Job, Made
 from oboa.segmentation.merging.criterion import Criterion
 from oboa.segmentation.scale_search import pixel_sample, search, seed_sample
-from oboa.segmentation.scaling import (
-    USUAL_SPREAD,
-    fitting_scale,
-)
+from oboa.segmentation.scaling import USUAL_SPREAD, fitting_scale
 
 
 def merge_best_fits(job: Job, scale: float, shape: float, compactness: float) -> Made:

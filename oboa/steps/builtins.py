@@ -1,7 +1,7 @@
 """Importing this registers all built-in functions and steps, so `Project` has each step as a method."""
 
 # ruff: noqa: F401
-import oboa.classification.ancillary
+import oboa.classification.class_sorting
 import oboa.classification.conditions
 import oboa.classification.models.classifiers
 import oboa.classification.models.gaussian.fuzzy

@@ -1,7 +1,7 @@
 import re
 
 import oboa
-from oboa.classification import ancillary, classify
+from oboa.classification import classify, strata
 from oboa.classification.models import forest, training
 from oboa.classification.models.clustering import isodata
 from oboa.export.formats import SHAPEFILE_TEXT_BYTES, VECTOR_FORMATS
@@ -35,7 +35,7 @@ LIMITS = {
     "Parts of an expression, with its definitions written out": calls.MAX_SIZE,
     "Labels that a classifier learns": training.MOST_LABELS,
     "Trees in a forest": forest.MOST_TREES,
-    "Strata of an ancillary map": ancillary.MOST_STRATA,
+    "Strata of an ancillary map": strata.MOST_STRATA,
     "Clusters": isodata.MOST_CLUSTERS,
     "Rules that `induce` writes": splitting.MOST_RULES,
     "Grey levels of a texture": grey_levels.MOST_LEVELS,

@@ -15,11 +15,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from oboa.classification.ancillary import require_same_codes
 from oboa.classification.models.familiarity import Unlikeness
 from oboa.classification.models.model import Model
 from oboa.classification.models.prediction import Prediction
 from oboa.classification.models.training import Training, object_training, pixel_training
+from oboa.classification.strata import require_same_codes
 from oboa.classification.unlike_ground import add_survey, wants_survey
 from oboa.errors import listing
 from oboa.expressions.syntax import parse

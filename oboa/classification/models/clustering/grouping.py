@@ -8,7 +8,6 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from oboa.classification.ancillary import stratum_index
 from oboa.classification.models.clustering.clusters import (
     ClusterReader,
     Clusters,
@@ -26,6 +25,7 @@ from oboa.classification.models.training import (
     object_training,
     pixel_training,
 )
+from oboa.classification.strata import stratum_index
 from oboa.errors import OboaError
 from oboa.expressions.functions import Label, OwnClass, feature, layer_function
 from oboa.expressions.terms import Call, Term, coded_layer

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from oboa.classification.ancillary import Priors, priors_from, strata_among, stratum_index
 from oboa.classification.models.feature_space import FeatureSpace, ObjectSpace, PixelSpace
 from oboa.classification.models.gaussian.gaussians import (
     SAMPLES_PER_FEATURE,
@@ -16,8 +15,10 @@ from oboa.classification.models.gaussian.gaussians import (
     fit_gaussians,
     posteriors,
 )
+from oboa.classification.models.gaussian.priors import Priors, priors_from
 from oboa.classification.models.model import Learner, Model, best_of
 from oboa.classification.models.training import Training, check_label
+from oboa.classification.strata import strata_among, stratum_index
 from oboa.errors import OboaError, listing
 from oboa.expressions.functions import Label, OwnClass, feature, layer_function
 from oboa.expressions.terms import Term

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oboa.classification.ancillary import stratum_name
 from oboa.classification.models.gaussian.gaussians import Gaussians
 from oboa.classification.models.gaussian.likelihood import Likelihood
 from oboa.classification.models.model import Model
+from oboa.classification.strata import stratum_name
 from oboa.export.charts import new_figure
 from oboa.export.result import Result, Table, by_column, digits_for, number, percent, plain
 from oboa.scene.layer import Layer
