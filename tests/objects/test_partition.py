@@ -67,6 +67,17 @@ def test_moments_agree_with_scipy_despite_a_large_offset_and_gaps(partition):
     np.testing.assert_array_equal(moments.high[ids - 1], ndimage.maximum(known, labels, ids))
 
 
+def test_an_object_of_one_value_has_exactly_that_mean_and_no_spread(partition):
+    random = np.random.default_rng(5)
+    own = random.random(partition.count + 1)
+    values = np.where(random.random(partition.shape) < 0.3, np.nan, own[partition.labels])
+    (moments,) = partition.moments(raster_layer(values))
+    valid = np.bincount(partition.labels[~np.isnan(values)], minlength=len(own))[1:]
+    np.testing.assert_array_equal(moments.valid, valid)
+    np.testing.assert_array_equal(moments.mean[valid > 0], own[1:][valid > 0])
+    assert not moments.deviations[valid > 0].any()
+
+
 def test_edges_agree_with_a_region_adjacency_graph(codes):
     small = constant_areas([raster_layer(codes[450:570, 450:570], nodata=0)], Workspace())
     expected = {

@@ -47,24 +47,82 @@ def find_run_starts(labels: np.ndarray, starts: np.ndarray) -> int:
 
 
 @kernel
-def add_moments(
-    values: np.ndarray, starts: np.ndarray, lengths: np.ndarray, owners: np.ndarray, sums: np.ndarray
+def add_extents(
+    starts: np.ndarray, lengths: np.ndarray, owners: np.ndarray, width: int, extents: np.ndarray
 ) -> None:
-    """Per object: count, first value, sum and sum of squares about that value, minimum and maximum."""
+    """Per object, from its runs: pixels, top, left, bottom, right, and the first column of its top row."""
+    row = 0
     for run in range(starts.size):
-        row = sums[owners[run]]
-        count, origin, total, squares, low, high = row[0], row[1], row[2], row[3], row[4], row[5]
-        for index in range(starts[run], starts[run] + lengths[run]):
-            value = values[index]
-            if value == value:
-                if count == 0:
-                    origin = low = high = value
-                count += 1
-                total += value - origin
-                squares += (value - origin) * (value - origin)
-                low = value if value < low else low
-                high = value if value > high else high
-        row[0], row[1], row[2], row[3], row[4], row[5] = count, origin, total, squares, low, high
+        while starts[run] >= (row + 1) * width:
+            row += 1
+        col, extent = starts[run] - row * width, extents[owners[run]]
+        if extent[0] == 0:
+            extent[1], extent[2], extent[5] = row, col, col
+        extent[0] += lengths[run]
+        extent[2], extent[3], extent[4] = min(extent[2], col), row + 1, max(extent[4], col + lengths[run])
+
+
+@kernel
+def find_column_ends(labels: np.ndarray, columns: np.ndarray, keys: np.ndarray, row_ends: np.ndarray) -> None:
+    """List, row by row, the column and the label + 1 of each pixel that has another label below it, or none.
+
+    `row_ends` gets the length of the list after each row.
+    """
+    rows, cols = labels.shape
+    count = np.uint64(0)
+    for row in range(rows):
+        is_last = row == rows - 1
+        line, below = labels[row], labels[row + 1 - is_last]
+        for col in range(cols):
+            columns[count], keys[count] = col, line[col] + 1
+            count += np.uint64((line[col] != below[col]) | is_last)
+        row_ends[row] = count
+
+
+@kernel
+def add_moments(
+    values: np.ndarray,
+    columns: np.ndarray,
+    owners: np.ndarray,
+    row_ends: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Per object: count, one of its values, sum and sum of squares about that value, minimum and maximum.
+
+    The same six figures are kept running down all columns, which the processor does several at a time.
+    Where a column leaves an object, they are added to that object's, and start afresh.
+    """
+    width = values.shape[1]
+    # Arrays that are made here are known not to overlap, which the compiler needs to see.
+    counts, origins, totals, squares = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
+    lows, highs = np.full(width, np.inf), np.full(width, -np.inf)
+    first = 0
+    for row in range(values.shape[0]):
+        line = values[row]
+        for col in range(width):
+            value, origin, low, high = line[col], origins[col], lows[col], highs[col]
+            origin = value if counts[col] == 0 else origin
+            step = value - origin if value == value else 0.0
+            counts[col] += value == value
+            origins[col] = origin
+            totals[col] += step
+            squares[col] += step * step
+            lows[col] = value if value < low else low
+            highs[col] = value if value > high else high
+        for end in range(np.uint64(first), np.uint64(row_ends[row])):
+            col, owner = columns[end], np.uint64(owners[end])
+            count, total = counts[col], totals[col]
+            if count:
+                origin = sums[owner, 1] if sums[owner, 0] else origins[col]
+                shift = origins[col] - origin
+                sums[owner, 0] += count
+                sums[owner, 1] = origin
+                sums[owner, 2] += total + count * shift
+                sums[owner, 3] += squares[col] + shift * (2 * total + count * shift)
+                sums[owner, 4] = min(sums[owner, 4], lows[col])
+                sums[owner, 5] = max(sums[owner, 5], highs[col])
+            counts[col], totals[col], squares[col], lows[col], highs[col] = 0, 0, 0, np.inf, -np.inf
+        first = row_ends[row]
 
 
 @kernel

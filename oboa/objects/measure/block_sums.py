@@ -12,6 +12,7 @@ from oboa.runtime.workspace import Workspace
 from oboa.scene.layer import Layer
 
 _FAR = np.iinfo(np.int64).max
+_NO_SUMS = np.array([0, 0, 0, 0, np.inf, -np.inf])
 
 
 def measure_extent(labels: Raster, count: int, workspace: Workspace) -> Extent:
@@ -26,14 +27,12 @@ def measure_extent(labels: Raster, count: int, workspace: Workspace) -> Extent:
 
 def _block_extent(window: Window, labels: Raster) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     runs = find_runs(labels, window)
-    row, col = np.divmod(runs.starts, window.shape[1])
-    row, col = row + window.top, col + window.left
+    extents = np.zeros((len(runs.rows), 6), np.int64)
+    block_loops.add_extents(runs.starts, runs.lengths, runs.owners, window.shape[1], extents)
+    extents[:, 1:] += window.top, window.left, window.top, window.left, window.left
+    pixels, top, left, bottom, right, first_col = extents.T
     # The far sides are negated, so that one minimum combines all four.
-    per_run = row * labels.shape[1] + col, col, -row - 1, -col - runs.lengths
-    least = np.full((4, len(runs.rows)), _FAR)
-    for result, values in zip(least, per_run, strict=True):
-        np.minimum.at(result, runs.owners, values)
-    return runs.rows, runs.sum(runs.lengths).astype(np.int64), least
+    return runs.rows, pixels, np.array([top * labels.shape[1] + first_col, left, -bottom, -right])
 
 
 def measure_spread(labels: Raster, extent: Extent, workspace: Workspace) -> PixelSpread:
@@ -84,7 +83,7 @@ def measure_moments(
         for total, part in zip(totals, block_moments, strict=True):
             total[:, rows] = _pooled(total[:, rows], part)
     for total in totals:
-        total[1:3, total[0] == 0] = np.nan
+        total[1:, total[0] == 0] = np.nan
     return [Moments(*total) for total in totals]
 
 
@@ -96,17 +95,22 @@ def _pooled(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 def _block_moments(window: Window, labels: Raster, layers: Sequence[Layer]) -> tuple[np.ndarray, np.ndarray]:
-    runs = find_runs(labels, window)
-    moments = np.empty((len(layers), 5, len(runs.rows)))
-    for result, layer in zip(moments, layers if len(runs.rows) else (), strict=False):
-        sums = np.zeros((len(runs.rows), 6))
-        sums[:, 4:] = np.nan
-        values = layer.read(window).astype(np.float64, order="C").ravel()
-        block_loops.add_moments(values, runs.starts, runs.lengths, runs.owners, sums)
+    block = read_window(labels, window)
+    columns, keys = np.empty(block.size + 1, np.uint32), np.empty(block.size + 1, np.uint64)
+    row_ends = np.empty(len(block), np.int64)
+    block_loops.find_column_ends(block, columns, keys, row_ends)
+    distinct, owners = numbered(keys[: row_ends[-1]])
+    rows = distinct.astype(np.int64) - 2
+    is_object = rows >= 0
+    moments = np.empty((len(layers), 5, len(rows)))
+    for result, layer in zip(moments, layers if is_object.any() else (), strict=False):
+        sums = np.tile(_NO_SUMS, (len(rows), 1))
+        values = layer.read(window).astype(np.float64, order="C")
+        block_loops.add_moments(values, columns, owners, row_ends, sums)
         valid, origin, total, squares, low, high = sums.T
         shift = total / np.maximum(valid, 1)
         result[:] = valid, origin + shift, np.maximum(squares - total * shift, 0), low, high
-    return runs.rows, moments
+    return rows[is_object], moments[..., is_object]
 
 
 def measure_edges(labels: Raster, count: int, workspace: Workspace) -> Edges:
