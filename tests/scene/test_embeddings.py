@@ -103,7 +103,7 @@ def test_a_rerun_does_not_load_the_network(tiny, tmp_path, monkeypatch):
             lambda folder: (folder / "model.safetensors").rename(folder / "pytorch_model.bin"),
             "no model.safetensors",
         ),
-        (lambda folder: (folder / "model.safetensors").write_bytes(b"cut"), "Cannot use the model"),
+        (lambda folder: (folder / "model.safetensors").write_bytes(b"cut"), "Cannot use the network"),
         (
             lambda folder: (folder / "config.json").write_text('{"architecture": "hf-hub:a/b"}'),
             "no architecture",

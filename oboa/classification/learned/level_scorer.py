@@ -60,7 +60,7 @@ class LevelScorer:
 
     def __init__(self, partition: Partition, ingredients: Ingredients, describer: Describer) -> None:
         self._partition, self.workspace, tones = partition, partition.workspace, describer.tones.count
-        embedded = sum(features.size for features in ingredients.embedded)
+        embedded = sum(features.dimensions for features in ingredients.embedded)
         side = DISTRICT_SIDES[2 if embedded else tones > _FEW_TONES]
         self._tasks = [
             _Task(district, ingredients.columns[district.rows].astype(np.float32), None)
