@@ -41,6 +41,7 @@ class ClassMap(ABC):
     names : the name of each code that has one.
     coded : whether the codes are the user's own, and not just the positions of labels in a list.
     training : the samples that the map was learnt from, where that is known.
+    is_partial : whether a step's `only` or `where` has chosen a part of it.
     groups : for each class of a ruleset, the names of the classes that it includes.
     """
 
@@ -49,6 +50,7 @@ class ClassMap(ABC):
     coded = True
     workspace: Workspace
     training: Sequence[ClassMap] = ()
+    is_partial = False
     groups: Mapping[str, Sequence[str]] = {}
 
     @property
@@ -157,7 +159,7 @@ class LevelMap(LayerMap):
         if chosen is not None:
             classes = on_objects(classes, objects, chosen)
         super().__init__(objects.name, classes, objects.scene.grid, objects.scene.workspace)
-        self.objects, self.chosen = objects, chosen
+        self.objects, self.chosen, self.is_partial = objects, chosen, chosen is not None
 
     @cached_property
     def partition(self) -> Partition:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oboa.accuracy.maps import ClassMap, LayerMap, LevelMap
-from oboa.accuracy.site_maps import FeatureMap, SampleMap, placed_like
+from oboa.accuracy.site_maps import CorrectedGround, FeatureMap, SampleMap, placed_like
 from oboa.errors import OboaError
 from oboa.expressions.classes import ClassTree
 from oboa.inputs.rasters import RasterInput
@@ -31,9 +31,11 @@ def described(opened: ClassMap, scene: Scene, tree: ClassTree, trained_on: Itera
     }
     training: list[ClassMap] = []
     for samples in trained_on:
+        if samples.shapes:
+            training.append(CorrectedGround(samples, scene.grid, scene.workspace))
         if len(samples):
             training.append(SampleMap(samples, scene.grid, scene.workspace))
-        elif isinstance(source := scene.inputs.get(samples.name), VectorInput):
+        elif not samples.shapes and isinstance(source := scene.inputs.get(samples.name), VectorInput):
             # A table of feature values counts where its rows lie on the scene. Many lie elsewhere.
             with suppress(OboaError):
                 source.frame(scene.grid)

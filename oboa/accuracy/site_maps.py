@@ -15,7 +15,7 @@ from rasterio.crs import CRS
 
 from oboa.accuracy.maps import ClassMap
 from oboa.errors import OboaError, listing
-from oboa.inputs.vectors import VectorInput
+from oboa.inputs.vectors import VectorInput, open_vector
 from oboa.runtime.blocks import Window
 from oboa.runtime.progress import log
 from oboa.runtime.workspace import Workspace
@@ -23,7 +23,7 @@ from oboa.samples.recorded_design import recorded_design
 from oboa.samples.samples import Samples, encode_labels
 from oboa.scene.crosstab import NO_CODE, require_classes
 from oboa.scene.grid import Grid, extent_text
-from oboa.scene.layer import Layer, pixelwise
+from oboa.scene.layer import Layer, pixelwise, raster_layer
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -216,6 +216,23 @@ class FeatureMap(SiteMap):
         labels, codes = encode_labels(self.vector.labels)
         require_classes(self.name, np.array(labels))
         return labels, codes
+
+
+class CorrectedGround(FeatureMap):
+    """The ground that polygons and lines have corrected, which counts as trained on."""
+
+    def __init__(self, corrections: Samples, grid: Grid, workspace: Workspace) -> None:
+        from geopandas import GeoDataFrame
+
+        shapes = GeoDataFrame(geometry=list(corrections.shapes), crs=grid.crs)
+        super().__init__(open_vector(corrections.name, shapes), workspace)
+
+    def footprint(self, grid: Grid) -> Layer:
+        from oboa.inputs.burning import burn_sites
+
+        features = self.vector.frame(grid.crs)
+        burnt = burn_sites(features.geometry.to_numpy(), features.index.to_numpy(), grid, self.workspace)
+        return raster_layer(burnt, nodata=0)
 
 
 def placed_like(source: VectorInput, other: ClassMap) -> VectorInput:

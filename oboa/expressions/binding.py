@@ -314,7 +314,8 @@ class Binder:
 
     def _name(self, name: str, node: ast.expr, place: _Position) -> Term | Stack:
         if name in CONSTANTS or name in self.ruleset.numbers:
-            return constant(self.ruleset.numbers.get(name, CONSTANTS.get(name, math.nan)), name)
+            number = constant(self.ruleset.numbers.get(name, CONSTANTS.get(name, math.nan)), name)
+            return replace(number, learnt_from=self.ruleset.learnt_from.get(name, frozenset()))
         builtin = self._functions[place.scope].get(name)
         # In `area: area / 10000`, the second `area` can only mean the built-in feature.
         redefines = builtin is not None and place.definition == ("features", name)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -135,13 +136,15 @@ def _spliced(items: tuple[Any, ...]) -> tuple[Any, ...]:
 def _single_call(declaration: Declaration, arguments: Mapping[str, Any], text: str) -> Term:
     numbers = {name: each.value for name, each in arguments.items() if isinstance(each, Constant)}
     declaration.require_ranges(numbers)
-    plain = call(declaration, arguments, text).resolved(_plain)
-    term = call(declaration, plain, text)
+    given = call(declaration, arguments, text)
+    term = call(declaration, given.resolved(_plain), text)
     if term.depth > MAX_DEPTH:
         raise OboaError(TOO_DEEP)
     if term.size > MAX_SIZE:
         raise OboaError(f"written out, this has more than {MAX_SIZE:,} parts. Simplify it.")
-    return _folded(term) if declaration.scope is None else term
+    result = _folded(term) if declaration.scope is None else term
+    # Plain numbers no longer say where they came from.
+    return replace(result, learnt_from=given.learnt_from) if given.learnt_from else result
 
 
 def _plain(kind: Kind, value: Any) -> Any:

@@ -82,6 +82,8 @@ class Ruleset:
 
     # Steps add to the names below. While a process is checked ahead of its run, computed values are NaN.
     computed: Mapping[str, float] = field(default_factory=dict)
+    # The keys of the samples behind each computed value, and behind the params that follow from those.
+    learnt_from: Mapping[str, frozenset[str]] = field(default_factory=dict)
     levels: frozenset[str] = frozenset()
     columns: frozenset[str] = frozenset()
     samples: frozenset[str] = frozenset()
@@ -126,10 +128,14 @@ class Ruleset:
         formulas = {name: formula for name, formula in self.formulas.items() if name not in given}
         return replace(self, params=params, formulas=formulas)._worked_out(formulas)
 
-    def with_computed(self, values: Mapping[str, float]) -> Ruleset:
-        """With numbers that a step has worked out, and the params that were waiting for them."""
+    def with_computed(self, values: Mapping[str, float], samples: Iterable[str] = ()) -> Ruleset:
+        """With numbers that a step has worked out from these samples, and the params that waited for them."""
         waiting = [name for name in self.formulas if math.isnan(self.params[name])]
-        return replace(self, computed={**self.computed, **values})._worked_out(waiting)
+        learnt_from = {**self.learnt_from, **dict.fromkeys(values, frozenset(samples))}
+        # A formula may combine the numbers of several steps.
+        learnt_from |= dict.fromkeys(waiting, frozenset().union(*learnt_from.values()))
+        computed = {**self.computed, **values}
+        return replace(self, computed=computed, learnt_from=learnt_from)._worked_out(waiting)
 
     def with_extent(self, extent: Any) -> Ruleset:
         """The same rules within another extent, whose path counts from the working folder. None keeps it."""
@@ -192,6 +198,7 @@ class Ruleset:
         return replace(
             self,
             computed=earlier.computed,
+            learnt_from=earlier.learnt_from,
             levels=earlier.levels,
             samples=earlier.samples | self.samples.intersection(self.input_entries),
             splits=earlier.splits,

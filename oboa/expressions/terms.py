@@ -27,6 +27,7 @@ class Term:
     angular : whether the values are directions in degrees.
     custom : whether a custom function enters it.
     dates : those of the bands that the values come from.
+    learnt_from : the keys of the samples behind the computed numbers in it.
     depth, size : of the tree, with named layers and features written out.
     """
 
@@ -35,6 +36,7 @@ class Term:
     angular: bool = False
     custom: bool = False
     dates: frozenset[date] = frozenset()
+    learnt_from: frozenset[str] = frozenset()
     depth: int = 1
     size: int = 1
 
@@ -162,6 +164,7 @@ def call(declaration: Declaration, arguments: Mapping[str, Any], text: str) -> C
         angular=bool(operands) and operands[0].angular if inherits else bool(declaration.angular),
         custom=not declaration.builtin or any(operand.custom for operand in operands),
         dates=frozenset().union(*(operand.dates for operand in operands)),
+        learnt_from=frozenset().union(*(operand.learnt_from for operand in operands)),
         depth=1 + max((operand.depth for operand in operands), default=0),
         size=1 + sum(operand.size for operand in operands),
         declaration=declaration,

@@ -19,11 +19,13 @@ class SetColumn:
     values : one for each object, NaN where it has none. None once reshaping has made them meaningless.
     labels : for text, the name of each code in `values`.
     is_quantity : whether they are numbers from Python. Other values hold for each part of an object too.
+    trained_on : the keys of the samples that Python may have made them from.
     """
 
     values: np.ndarray | None
     labels: tuple[str, ...] = ()
     is_quantity: bool = False
+    trained_on: frozenset[str] = frozenset()
 
     @classmethod
     def of_text(cls, texts: np.ndarray, known: Sequence[str]) -> SetColumn:

@@ -189,6 +189,7 @@ class Evaluator:
         return np.array([categories.get(code) for code in codes.tolist()], object)[code_of]
 
     def _evaluate(self, term: Term) -> Any:
+        self.scene.fits.note(term.learnt_from)
         if isinstance(term, Constant):
             return term.value
         if isinstance(term, Category):
@@ -196,8 +197,11 @@ class Evaluator:
                 return setting.label_code(self.network, term.layer.name, term.name)
             return self.scene.category_code(term)
         if isinstance(term, ColumnName):
+            if column := self.level.columns.get(term.name):
+                self.scene.fits.note(column.trained_on)
             return setting.column_values(self.level, term.name)
         if isinstance(term, Supplied):
+            self.scene.fits.note(self.scene.fits.behind_python)
             return self.cached(term.key, lambda: self._numbers(term.data))
         assert isinstance(term, Call)
         return self.cached(term.key, lambda: self._call(term))
@@ -210,6 +214,7 @@ class Evaluator:
 
     def _result(self, declaration: Declaration, arguments: Mapping[str, Any]) -> np.ndarray:
         self.scene.custom.were_used |= not declaration.builtin
+        self.scene.note_custom_samples(declaration, arguments)
         result = declaration.call(self, arguments)
         if not declaration.builtin and by_id.is_indexed(result):
             try:

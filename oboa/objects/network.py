@@ -28,7 +28,7 @@ class Decision:
     `evidence` maps each class that was weighed to its terms: the text of each, and its value for
     every object decided. A class's first term is its whole condition. `depths` says, by class and
     text, how deeply each term is nested in that condition. `trained_on` holds the keys of the samples
-    that it rests on, once its step has ended.
+    that it rests on. It `awaits_step` until its own step has ended or, if Python made it, the next begins.
 
     `earlier` has a column of `EARLIER` for every object decided: the classes that other steps gave it
     before, the latest first, then records whose decision is 0. `follows` has those decisions' numbers.
@@ -37,7 +37,8 @@ class Decision:
     step: str
     evidence: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)
     depths: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
-    trained_on: frozenset[str] | None = None
+    trained_on: frozenset[str] = frozenset()
+    awaits_step: bool = True
     earlier: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), EARLIER))
 
     @cached_property
@@ -107,7 +108,7 @@ class ObjectNetwork:
         """The keys of the samples that a level's present classes and borders were learnt from."""
         numbers = np.flatnonzero(np.bincount(self[name].state["decision"])).tolist()
         decisions = [self.decisions[number] for number in numbers if number]
-        return self.shaped_by.get(name, frozenset()).union(*(each.trained_on or () for each in decisions))
+        return self.shaped_by.get(name, frozenset()).union(*(each.trained_on for each in decisions))
 
     def put(self, level: Level, *, under: Level | None) -> None:
         """Put a level just below `under`, or on top, in place of any level of that name."""

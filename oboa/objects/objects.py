@@ -59,7 +59,7 @@ class Objects(Evaluator):
         function = ruleset.functions("object").get(name)
         if name in _OWN_COLUMNS or (function and function.works_bare):
             raise OboaError(f"'{name}' is already the name of a feature. Choose another.")
-        setting.set_column(self.network, self.level, name, data)
+        setting.set_column(self.network, self.level, name, data, self.scene.fits.behind_python)
 
     def __delitem__(self, name: str) -> None:
         setting.drop_column(self.network, self.level, name)
@@ -80,12 +80,13 @@ class Objects(Evaluator):
 
     @classes.setter
     def classes(self, data: Any) -> None:
-        setting.set_named_classes(self.network, self.level, data)
+        setting.set_named_classes(self.network, self.level, data, self.scene.fits.behind_python)
         self.scene.ruleset = replace(self.scene.ruleset, classes=self.network.classes)
 
     @property
     def memberships(self) -> np.ndarray:
         """The membership with which each object got its class."""
+        self.scene.fits.note(self.network.trained_on(self.name))
         # Kept as float32; rounding spares users the digits that widening invents.
         return _read_only(self.level.state["membership"].astype(float).round(6))
 

@@ -1,5 +1,6 @@
 """Setting columns and classes from Python, and reading the columns back."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,15 @@ from oboa.objects.network import Decision, ObjectNetwork
 from oboa.samples.samples import code_named, label_text
 
 
-def set_column(network: ObjectNetwork, level: Level, name: str, data: Any) -> None:
+def set_column(network: ObjectNetwork, level: Level, name: str, data: Any, samples: frozenset[str]) -> None:
     values = by_id.aligned(data, level)
     if values.ndim > 1:
         raise OboaError(f"'{name}' takes one column, but is given a table. Set its columns one by one.")
     if values.dtype == object:
-        level.columns[name] = SetColumn.of_text(values, network.labels_of(name, ignoring=level.name))
+        column = SetColumn.of_text(values, network.labels_of(name, ignoring=level.name))
     else:
-        level.columns[name] = SetColumn(values, is_quantity=not by_id.holds_flags(data))
+        column = SetColumn(values, is_quantity=not by_id.holds_flags(data))
+    level.columns[name] = replace(column, trained_on=samples)
     network.changed()
 
 
@@ -55,7 +57,7 @@ def label_code(network: ObjectNetwork, column: str, label: str) -> int:
     raise OboaError(f"'{column}' has no category '{label}'. {hint}")
 
 
-def set_named_classes(network: ObjectNetwork, level: Level, data: Any) -> None:
+def set_named_classes(network: ObjectNetwork, level: Level, data: Any, samples: frozenset[str]) -> None:
     """Give objects the classes that `data` names. A new name extends the network's class tree."""
     import pandas as pd
 
@@ -69,8 +71,9 @@ def set_named_classes(network: ObjectNetwork, level: Level, data: Any) -> None:
             code = len(network.classes)
             network.classes = network.classes.with_classes([ObjectClass(name)])
         codes.append(code)
+    decision = Decision("Python", trained_on=samples)
     # A missing value has the place -1, which is that of "unclassified".
-    network.set_classes(level.name, rows, np.array(codes)[places], Decision("Python"), edited=False)
+    network.set_classes(level.name, rows, np.array(codes)[places], decision, edited=False)
 
 
 def _require_column(level: Level, name: str) -> None:

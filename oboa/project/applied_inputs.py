@@ -61,14 +61,19 @@ def open_inputs(draft: Draft, records: Record, given: Mapping[str, Any], before:
 
 def moved_samples(samples: Samples, before: Grid, grid: Grid) -> Samples | None:
     """The samples of the saved project that lie on the new scene too, so that its scores leave them out."""
-    if not len(samples) or not (before.crs and grid.crs):
+    from oboa.inputs.placing import placed
+
+    if not (len(samples) or samples.shapes) or not (before.crs and grid.crs):
         return None
     rows, cols = np.floor(positions_on(grid, before, samples.rows + 0.5, samples.cols + 0.5))
     inside = grid.holds(rows, cols)
-    if not inside.any():
+    shapes = placed(np.array(samples.shapes, object), before.crs, grid.crs) if samples.shapes else ()
+    near = tuple(shape for shape in shapes if grid.footprint.intersects(shape))
+    if not inside.any() and not near:
         return None
     rows, cols = rows[inside].astype(np.int64), cols[inside].astype(np.int64)
-    return replace(samples, rows=rows, cols=cols, codes=samples.codes[inside], sites=samples.sites[inside])
+    codes, sites = samples.codes[inside], samples.sites[inside]
+    return replace(samples, rows=rows, cols=cols, codes=codes, sites=sites, shapes=near)
 
 
 def _open_given(draft: Draft, name: str, record: Record, source: Any) -> None:

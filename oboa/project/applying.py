@@ -118,8 +118,8 @@ class TrainedProcess:
             return cls(None, scene.grid, inputs, *learnt, ruleset.plugins + functions)
         file = project_file(Path(project))
         with reading(file) as (archive, manifest):
-            marks = [each.get("trained_on", ()) for each in manifest["decisions"].values()]
-            _require_no_python(None in marks, "The project has classes")
+            from_python = any(each.get("awaits_step") for each in manifest["decisions"].values())
+            _require_no_python(from_python, "The project has classes")
             return cls(
                 file,
                 read_grid(manifest["grid"]),
@@ -155,6 +155,7 @@ class TrainedProcess:
         draft.ruleset = _with_stand_ins(draft.ruleset, absent)
         for step in self.process:
             draft.ruleset = self._in_force(draft, step, numbers)
+            _require_same_size(draft, step, numbers)
             draft.folder = Path(step.place.file).parent if step.place else Path()
             for entry in _without_absent([{step.name: step.options}], absent, []):
                 declared, given = named_step(entry)
@@ -196,7 +197,7 @@ class TrainedProcess:
         kept, left_out = project.fits.kept, list[str]()
         assert kept
         for samples in self.trained_on:
-            if moved := moved_samples(samples, self.grid, project.scene.grid):
+            if (moved := moved_samples(samples, self.grid, project.scene.grid)) is not None:
                 project.fits.samples[samples.key] = moved
         absent, stood_in = set(project.ruleset.samples - inputs.keys()), set[str]()
         # Corrections belong to their image, so they still hold where only the extent or a param is new.
@@ -228,6 +229,19 @@ def _require_no_python(found: bool, what: str) -> None:
             f"{what} from Python, which belong to one scene. To apply the project elsewhere, write them as "
             "an expression or a custom feature."
         )
+
+
+def _require_same_size(draft: Draft, step: ProcessStep, params: Mapping[str, float]) -> None:
+    """Refuse params that ask for objects of another mean size, since the scale that was found is kept."""
+    options, saved = step.options or {}, with_definitions(draft, step.definitions)
+    for option in ("mean_pixels", "mean_area") if step.name == "segment" and params else ():
+        sizes = [Number("").number(options.get(option) or 0, each) for each in (saved, draft.ruleset)]
+        if abs(sizes[0] - sizes[1]) > 0:
+            raise OboaError(
+                f"These params change the {option} of '{options['level']}' from {sizes[0]:g} to "
+                f"{sizes[1]:g}, but apply keeps the scale of the first scene, whose objects the models know. "
+                "Run the ruleset with these params, and apply that."
+            )
 
 
 def _from_here(source: Any) -> Any:

@@ -33,10 +33,11 @@ def tracing_step(fits: Fits, network: ObjectNetwork, segmented: str | None) -> I
 
 def has_classes_from_python(network: ObjectNetwork) -> bool:
     """Whether classes have been set since the last step, and so not by a step."""
-    return any(decision.trained_on is None for decision in network.decisions.values())
+    return any(decision.awaits_step for decision in network.decisions.values())
 
 
 def _mark_new_decisions(network: ObjectNetwork, samples: frozenset[str]) -> None:
     for number, decision in network.decisions.items():
-        if decision.trained_on is None:
-            network.decisions[number] = replace(decision, trained_on=samples)
+        if decision.awaits_step:
+            trained_on = decision.trained_on | samples
+            network.decisions[number] = replace(decision, trained_on=trained_on, awaits_step=False)

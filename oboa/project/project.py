@@ -310,7 +310,8 @@ class Project(StepMethods):
             raise
 
     def _run_step(self, declared: Step, given: Any, place: Place | None) -> Any:
-        options = declared.parse(self.draft(Path(place.file).parent if place else Path()), given)
+        draft = self.draft(Path(place.file).parent if place else Path())
+        options = declared.parse(draft, given)
         level = options.get("level")
         if declared.takes_domain:
             level, only, where = (options.pop(name) for name in ("level", "only", "where"))
@@ -325,6 +326,7 @@ class Project(StepMethods):
             self.stages.begin()
         try:
             with self.outputs.together(), tracing_step(self.fits, self.network, segmented):
+                self.fits.note(draft.behind_numbers)
                 domain = options.get("domain")
                 if domain and (domain.where or declared.name in _STAGED_STEPS):
                     self.note_domain(domain)

@@ -27,6 +27,7 @@ class Draft:
     origins : the file, and the keys in it, at which each (section, name) is defined.
     exports : what the steps checked so far are to write to each file.
     learnt_from : the samples that the calls and steps checked so far learn from.
+    behind_numbers : the keys of the samples behind the computed values that options have taken as numbers.
     """
 
     def __init__(self, ruleset: Ruleset, scene: Scene, outputs: Outputs, folder: Path = Path()) -> None:
@@ -41,6 +42,7 @@ class Draft:
         self.origins: dict[tuple[str, str], tuple[Document, KeyPath]] = {}
         self.exports: dict[Path, str] = {}
         self.learnt_from: set[str] = set()
+        self.behind_numbers: set[str] = set()
 
     @property
     def ruleset(self) -> Ruleset:

@@ -49,6 +49,8 @@ class Number(Option):
     above: float = -math.inf
 
     def parse(self, value: Any, draft: Draft) -> float:
+        if isinstance(value, str) and any(draft.ruleset.learnt_from.values()):
+            draft.behind_numbers |= bind(draft.ruleset, value, "object").learnt_from
         return self.number(value, draft.ruleset)
 
     def number(self, value: Any, ruleset: Ruleset) -> float:

@@ -227,9 +227,12 @@ def _define_params(draft: Draft, entries: Mapping[str, Any]) -> None:
     params = dict(earlier.params)
     formulas = {name: each for name, each in earlier.formulas.items() if name not in entries}
     computed = {name: each for name, each in earlier.computed.items() if name not in entries}
+    learnt_from = {name: each for name, each in earlier.learnt_from.items() if name not in entries}
     ranges = {name: each for name, each in earlier.ranges.items() if name not in entries}
     # The new ruleset shows these dicts as they fill, so that a param can use those before it.
-    draft.ruleset = replace(earlier, params=params, formulas=formulas, computed=computed, ranges=ranges)
+    draft.ruleset = replace(
+        earlier, params=params, formulas=formulas, computed=computed, learnt_from=learnt_from, ranges=ranges
+    )
     for name, value in entries.items():
         with collector.at(name):
             draft.ruleset.require_free(name, "params")

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -84,6 +85,7 @@ class Samples:
     attributes : the file's columns, each with a value per feature, so `attributes[name][sites]` has one
         per sample. Numbers are floats, and text is None where it is empty.
     label_field : the column that the labels come from.
+    shapes : of corrections that were drawn as polygons or lines. They may hold too many pixels to list.
     """
 
     name: str
@@ -95,6 +97,7 @@ class Samples:
     sites: np.ndarray
     attributes: Mapping[str, np.ndarray] = field(default_factory=dict)
     label_field: str = ""
+    shapes: tuple[Any, ...] = ()
 
     def __len__(self) -> int:
         return len(self.rows)

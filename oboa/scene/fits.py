@@ -75,6 +75,7 @@ class Fits:
     ----------
     records : the fits, in the order in which they were asked for.
     samples : the samples on this scene that were learnt from, by key.
+    shown : the keys of the fits and samples behind all that has been worked out between steps, for Python.
     results : the project's results, where fits leave what users may want to see of them.
     step : the place in the history of the step that is running, or that ran last.
     kept : in a project that `oboa.apply` made, the fits that stand in for new ones.
@@ -83,6 +84,7 @@ class Fits:
     def __init__(self, cache: Cache, results: dict[str, Any] | None = None) -> None:
         self.records: list[Fit] = []
         self.samples: dict[str, Samples] = {}
+        self.shown: set[str] = set()
         self.results = {} if results is None else results
         self.step = -1
         self.kept: KeptFits | None = None
@@ -145,8 +147,18 @@ class Fits:
 
     def note(self, keys: Iterable[str]) -> None:
         """Say that what is being computed rests on these fits or samples."""
-        if (collected := getattr(self._thread, "keys", None)) is not None:
-            collected.update(keys)
+        collected = getattr(self._thread, "keys", None)
+        (self.shown if collected is None else collected).update(keys)
+
+    def note_samples(self, samples: Samples) -> None:
+        """Say that what is being computed rests on samples that no fit has learnt from."""
+        self.samples[samples.key] = samples
+        self.note([samples.key])
+
+    @property
+    def behind_python(self) -> frozenset[str]:
+        """The keys of the samples that values from Python may have been made from."""
+        return frozenset(self.shown & self.samples.keys())
 
     def traced(self, memo: Memo, key: object, compute: Callable[[], Value]) -> Value:
         """`memo.cached`, which also notes what the value rests on whenever it is asked for."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -152,6 +152,7 @@ class Scene:
                 return self.layer(bind(self.ruleset, expression, "pixel"))
         term, made = expression, self.custom.layers if expression.custom else self._layers
         self.custom.were_used |= term.custom
+        self.fits.note(term.learnt_from)
         layer = self.fits.traced(made, term.key, lambda: bounded(self._make_layer(term), self.grid.mask))
         return replace(layer, name=term.text, angular=term.angular, dates=term.dates)
 
@@ -241,6 +242,12 @@ class Scene:
             return self.samples(value)
         return self.layer(value) if isinstance(value, Term) and kind is not Kind.EXPRESSION else value
 
+    def note_custom_samples(self, declaration: Declaration, arguments: Mapping[str, Any]) -> None:
+        """A custom function that is handed samples is taken to learn from them."""
+        for value in () if declaration.builtin else arguments.values():
+            if isinstance(value, Samples):
+                self.fits.note_samples(value)
+
     def _make_layer(self, term: Term) -> Layer:
         if isinstance(term, Band):
             source = self.inputs[term.input]
@@ -258,7 +265,9 @@ class Scene:
         declaration = term.declaration
         if declaration.takes_context:
             with self.fits.tracing() as fitted:
-                layer = declaration.call(self, term.resolved(self.argument))
+                arguments = term.resolved(self.argument)
+                self.note_custom_samples(declaration, arguments)
+                layer = declaration.call(self, arguments)
             self.fits.note(fitted)
             if not isinstance(layer, Layer):
                 raise OboaError(

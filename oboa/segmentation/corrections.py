@@ -16,6 +16,7 @@ from oboa.objects.reshape.dividing import divide_finer_levels, divided
 from oboa.runtime.blocks import Raster, Window
 from oboa.runtime.keys import key_of
 from oboa.samples.samples import Samples, code_named, encode_labels
+from oboa.scene.grid import Grid
 from oboa.scene.layer import Layer, raster_layer
 
 # A polygon of fewer pixels than this may hold no pixel's centre, so it also gets the pixel under it.
@@ -35,11 +36,12 @@ def correct(objects: Objects, source: VectorInput, step: str) -> tuple[np.ndarra
         shapes = source.frame(grid.crs, grid).geometry
         shapes = shapes[codes[shapes.index] >= 0]
         is_point = shapely.get_dimensions(shapes.to_numpy()) == 0
-        sites = _cut_by_shapes(objects, shapes[~is_point], source) if not is_point.all() else sites
+        drawn, drawn_sites = _to_burn(shapes[~is_point], grid)
+        sites = _cut_by_shapes(objects, drawn, drawn_sites, source) if len(drawn) else sites
         points = shapes[is_point].explode()
         pixels = pixels_under(points.to_numpy(), points.index.to_numpy(), grid)
         sites = _place_points(objects, pixels, codes, sites)
-        _note_as_training(objects, source, pixels, codes)
+        _note_as_training(objects, source, pixels, drawn, codes)
     rows = np.flatnonzero(sites >= 0)
     sites, areas = sites[rows], metres.areas(objects.partition, grid)[rows]
     differs = objects.class_codes[rows] != codes[sites]
@@ -49,13 +51,19 @@ def correct(objects: Objects, source: VectorInput, step: str) -> tuple[np.ndarra
     return names, np.bincount(sites, areas, len(codes)), np.bincount(sites, areas * differs, len(codes))
 
 
-def _note_as_training(objects: Any, source: VectorInput, points: tuple[np.ndarray, ...], codes: Any) -> None:
-    """The map is right at a point that has corrected it, so no score may count that point."""
+def _note_as_training(
+    objects: Objects,
+    source: VectorInput,
+    points: tuple[np.ndarray, ...],
+    drawn: np.ndarray,
+    codes: np.ndarray,
+) -> None:
+    """The map is right wherever it has been corrected, so no score may count that ground."""
     (sites, rows, cols), scene = points, objects.scene
-    if len(sites):
+    if len(sites) or len(drawn):
         key, labels = key_of("corrections", source, scene.grid), tuple(objects.network.classes.names)
-        scene.fits.samples[key] = Samples(source.name, key, labels, rows, cols, codes[sites], sites, {}, "")
-        scene.fits.note([key])
+        samples = Samples(source.name, key, labels, rows, cols, codes[sites], sites, shapes=tuple(drawn))
+        scene.fits.note_samples(samples)
 
 
 def _class_codes(source: VectorInput, network: ObjectNetwork) -> np.ndarray:
@@ -71,14 +79,22 @@ def _class_codes(source: VectorInput, network: ObjectNetwork) -> np.ndarray:
     return np.array([*codes, -1])[places]
 
 
-def _cut_by_shapes(objects: Objects, shapes: Any, source: VectorInput) -> np.ndarray:
-    """Cut the objects along the shapes, and return the site of the shape over each; -1 for none."""
-    grid, geometries, sites = objects.scene.grid, shapes.to_numpy(), shapes.index.to_numpy()
+def _to_burn(shapes: Any, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """The shapes and their sites in order, with a point on each shape that is very small."""
+    geometries, sites = shapes.to_numpy(), shapes.index.to_numpy()
     small = shapely.area(geometries) < _FEW_PIXELS * abs(grid.transform.determinant)
     geometries = np.append(geometries, shapely.point_on_surface(geometries[small]))
     sites = np.append(sites, sites[small])
     order = np.argsort(sites, kind="stable")
-    burnt = raster_layer(burn_sites(geometries[order], sites[order], grid, objects.scene.workspace))
+    return geometries[order], sites[order]
+
+
+def _cut_by_shapes(
+    objects: Objects, shapes: np.ndarray, sites: np.ndarray, source: VectorInput
+) -> np.ndarray:
+    """Cut the objects along the shapes, and return the site of the shape over each; -1 for none."""
+    grid = objects.scene.grid
+    burnt = raster_layer(burn_sites(shapes, sites, grid, objects.scene.workspace))
     return _cut(objects, Layer(grid.shape, burnt.reader, key=key_of("corrections", source, grid)))[1] - 1
 
 

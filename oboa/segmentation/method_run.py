@@ -132,9 +132,12 @@ class MethodRun:
             pixels = made.partition.extent.pixels
             size = pixels.sum() / max(int((pixels >= made.min_pixels).sum()), 1)
             if not wanted / 2 <= size <= wanted * 2:
+                cause = "Parents, borders, nodata, flat areas or the objects below limit their size."
+                if job.scene.fits.kept:
+                    cause = "The scale of the first scene is kept, and this one has other contrasts."
                 return (
                     f"'{self.level}' has objects of {size:,.0f} pixels on average, where {wanted:,.0f} were "
-                    "asked for. Parents, borders, nodata, flat areas or the objects below limit their size."
+                    f"asked for. {cause}"
                 )
         if objects == 1 and "difference" in self.options and any(layer.untagged for layer in job.layers):
             return (

@@ -62,6 +62,7 @@ def map_of(
     scene, classes = project.scene, project.scene.layer(layer)
     classes = on_objects(classes, domain.objects, domain.chosen()) if domain else classes
     opened = LayerMap(name or classes.name, classes, scene.grid, project.workspace)
+    opened.is_partial = bool(domain and (domain.only or domain.where))
     return described(opened, scene, project.network.classes, project.trained_on(layer))
 
 

@@ -104,6 +104,14 @@ def compute(
     ],
 ) -> dict[str, float]:
     """Work out numbers over a domain, with level-wide features. Later steps use them as parameters."""
+    with project.fits.tracing() as keys:
+        found = _numbers_over(domain, values)
+    keys |= project.network.shaped_by.get(domain.objects.name, frozenset())
+    project.ruleset = project.ruleset.with_computed(found, keys & project.fits.samples.keys())
+    return found
+
+
+def _numbers_over(domain: Domain, values: Mapping[str, Term]) -> dict[str, float]:
     objects, chosen, found = domain.objects, domain.chosen(), {}
     with objects.viewing(chosen):
         for name, term in values.items():
@@ -119,5 +127,4 @@ def compute(
                 )
             found[name] = float(distinct[0])
             log.info(f"{name} = {found[name]:.6g}")
-    project.ruleset = project.ruleset.with_computed(found)
     return found

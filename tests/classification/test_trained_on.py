@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import oboa
-from tests.classification.sampled import points
+from tests.classification.sampled import boxes, points
 
 IMAGE = np.tile(np.repeat([10.0, 90.0], 4), (4, 1)) + np.arange(8)
 CLASSES = ["dark", "bright"]
@@ -133,3 +133,104 @@ def test_the_record_outlasts_saving(project, tmp_path):
     project.assign("cells", to="wide")
     project.save()
     assert behind(oboa.open(tmp_path)) == ["b"]
+
+
+def computed_from_a(project):
+    """`middle` is the mean of the objects that the samples "a" call bright, less 40. No class is left."""
+    learn(project, "a")
+    project.compute("cells", only="bright", values={"middle": "level_mean(mean(image)) - 40"})
+    project.assign("cells", to="unclassified")
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "mean(image) > middle",
+        "mean(image) > middle / 2 + 1",
+        "high",
+        "mean(over) > 0",
+        "rises(area, 0, middle) > 0",
+    ],
+)
+def test_a_computed_value_brings_its_samples_to_the_rules_that_use_it(project, where):
+    computed_from_a(project)
+    project.define(layers={"over": "image - middle"}, features={"high": "mean(image) > middle"})
+    project.assign("cells", where="mean(image) > 50", to="bright")
+    assert behind(project) == []
+    project.assign("cells", where=where, to="bright")
+    assert behind(project) == ["a"]
+
+
+def test_a_computed_value_is_traced_through_options_layers_and_saving(project, tmp_path):
+    computed_from_a(project)
+    project.segment("blocks", scale="middle", above="cells")
+    assert behind(project, "blocks") == ["a"]
+    with pytest.raises(oboa.OboaError, match="train"):
+        project.assess(layer="image > middle", reference="a", mapping={"dark": 0, "bright": 1})
+    project.save()
+    reopened = oboa.open(tmp_path, inputs={"image": IMAGE})
+    reopened.assign("cells", where="mean(image) > middle", to="bright")
+    assert behind(reopened) == ["a"]
+
+
+def test_a_value_computed_without_samples_brings_none(project):
+    computed_from_a(project)
+    project.compute("cells", values={"middle": "otsu(mean(image))"})
+    project.assign("cells", where="mean(image) > middle", to="bright")
+    assert behind(project) == []
+
+
+def test_values_from_python_rest_on_the_samples_whose_results_it_has_read(project, tmp_path):
+    cells = project.levels["cells"]
+    learn(project, "b")
+    project.assign("cells", to="unclassified")
+    cells["plain"] = cells["mean(image)"] > 50
+    learnt = cells["nearest(a, mean(image), label=dark)"] > 0.5
+    cells["learnt"] = learnt
+    project.save()
+    reopened = oboa.open(tmp_path)
+    for own, where, samples in [
+        (project, "plain", []),
+        (reopened, "learnt", ["a"]),
+        (project, learnt, ["a"]),
+    ]:
+        own.assign("cells", where=where, to="dark")
+        assert behind(own) == samples
+
+
+def test_classes_that_python_passes_through_keep_their_samples(project):
+    learn(project, "a")
+    project.levels["cells"].classes = list(project.levels["cells"].classes)
+    assert behind(project) == ["a"]
+    with pytest.raises(oboa.OboaError, match="train"):
+        project.assess("cells", reference="a")
+
+
+def test_a_custom_feature_that_takes_samples_learns_from_them(project):
+    @oboa.feature
+    def is_sampled(objects, samples: oboa.Samples):
+        return np.isin(objects.ids, objects.labels[samples.rows, samples.cols])
+
+    project.assign("cells", where="is_sampled(b)", to="dark")
+    assert behind(project) == ["b"]
+
+
+@pytest.mark.parametrize("reopen", [False, True])
+def test_corrected_ground_counts_in_no_score(project, tmp_path, reopen):
+    truth = boxes(CLASSES, [(0, 0, 4, 4), (0, 4, 4, 8)])
+    # The second polygon holds no pixel's centre, and corrects the pixel under it.
+    fixes = boxes(["bright", "bright"], [(0, 4, 2, 8), (3.1, 4.1, 3.3, 4.3)])
+    project.define(inputs={"truth": truth, "fixes": fixes})
+    project.assign("cells", to="dark")
+    project.edit("cells", source="fixes")
+    if reopen:
+        project.save()
+        project = oboa.open(tmp_path, inputs={"truth": truth, "a": points(CLASSES * 2, [0, 5, 2, 7], 0)})
+    assert project.assess("cells", reference="truth").overall == pytest.approx(16 / 23)
+    assert project.assess("cells", reference="a").left_out["training"] == 2
+
+
+def test_what_a_condition_excludes_is_not_said_to_be_off_the_map(project):
+    learn(project, "a")
+    result = project.assess("cells", reference="b", where="mean(image) < 95")
+    assert "outside the chosen objects" in str(result) and result.left_out["outside"] == 1

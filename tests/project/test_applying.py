@@ -410,3 +410,18 @@ def test_parcels_are_needed_but_corrections_are_left_out(here):
         away(project)
     applied = away(project, inputs={"image": "away.tif", "parcels": parcel(9000)})
     assert [record.name for record in applied.history] == ["segment", "segment"]
+
+
+def test_a_param_that_asks_for_objects_of_another_size_is_refused(here):
+    project = oboa.Project({"image": "home.tif"}, params={"size": 16, "limit": 1})
+    project.segment("cells", mean_pixels="size")
+    assert away(project, params={"size": 16, "limit": 2}).params["limit"] == 2
+    with pytest.raises(oboa.OboaError, match="mean_pixels of 'cells' from 16 to 64, but apply keeps"):
+        away(project, params={"size": 64})
+
+
+def test_objects_of_another_size_are_put_down_to_the_kept_scale(here, caplog):
+    project = oboa.Project({"image": "home.tif"})
+    project.segment("cells", mean_pixels=16)
+    away(project, inputs={"image": write("flat.tif", pixels(AWAY) / 100)})
+    assert "The scale of the first scene is kept" in caplog.text

@@ -152,8 +152,10 @@ class Assessment(Result):
         return f"{self.amount(self.matrix.sum())} {self.unit}; {ESTIMATORS[self.design]}"
 
     def left_out_rows(self) -> list[list[str]]:
+        is_partial = self.sides and self.sides.sources[self.index].is_partial
+        reasons = REASONS | {"outside": "outside the chosen objects"} if is_partial else REASONS
         return [
-            [f"Left out: {self.left_out_unit} {REASONS[reason]}", f"{count:,}"]
+            [f"Left out: {self.left_out_unit} {reasons[reason]}", f"{count:,}"]
             for reason, count in self.left_out.items()
             if count
         ]

@@ -62,7 +62,7 @@ class Scoreboard:
         # Labels that the mapping joins all count as the first of them.
         self._first_labels = (matched[:, None] == matched).argmax(axis=1)
         ignored = matched[samples.codes] == IGNORED
-        usable = ~off_map & ~ignored & ~_among(samples, project.trained_on(objects), project.scene.grid.shape)
+        usable = ~off_map & ~ignored & ~_trained(samples, sources[0])
         weights = np.ones(usable.sum())
         attributes = {name: values[samples.sites] for name, values in samples.attributes.items()}
         if usable.any() and (design := recorded_design(reference, attributes)):
@@ -106,10 +106,10 @@ class Scoreboard:
         )
 
 
-def _among(samples: Samples, others: list[Samples], shape: tuple[int, int]) -> np.ndarray:
-    """Which samples lie on a pixel of the others."""
-    taken = [np.ravel_multi_index((each.rows, each.cols), shape) for each in others]
-    return np.isin(np.ravel_multi_index((samples.rows, samples.cols), shape), np.concatenate([[], *taken]))
+def _trained(samples: Samples, classes: ClassMap) -> np.ndarray:
+    """Which samples lie on ground that has trained or corrected the map."""
+    values = [each.footprint(classes.grid).at(samples.rows, samples.cols) for each in classes.training]
+    return np.isfinite(np.reshape(values, (-1, len(samples)))).sum(axis=0) > 0
 
 
 def _places(samples: Samples) -> np.ndarray:

@@ -72,7 +72,8 @@ def open(
         )
         if grid.whole:
             project.scene.grid = grid
-        project.ruleset = with_definitions(project.draft(), manifest)
+        learnt_from = {name: frozenset(keys) for name, keys in manifest.get("learnt_from", {}).items()}
+        project.ruleset = replace(with_definitions(project.draft(), manifest), learnt_from=learnt_from)
         _restore_objects(project, archive, manifest, grid)
         for record in manifest["samples"]["made"].values():
             project.scene.add_samples(read_samples(archive, record))
@@ -148,12 +149,15 @@ def read_grid(record: Record) -> Grid:
     grid = Grid((rows, cols), Affine(*record["transform"]), record["crs"] and CRS.from_wkt(record["crs"]))
     if "boundary" not in record:
         return grid
+    return replace(grid, boundary=_shape(record["boundary"], "its extent"), whole=read_grid(record["whole"]))
+
+
+def _shape(text: str, what: str) -> Any:
     import shapely
 
-    boundary = shapely.from_wkb(record["boundary"], on_invalid="ignore")
-    if boundary is None:
-        raise ValueError("its extent is no polygon")
-    return replace(grid, boundary=boundary, whole=read_grid(record["whole"]))
+    if (shape := shapely.from_wkb(text, on_invalid="ignore")) is None:
+        raise ValueError(f"{what} is no polygon")
+    return shape
 
 
 def _restore_inputs(project: Project, records: Record, grid: Grid, folder: Path, given: Record) -> None:
@@ -175,9 +179,8 @@ def _restore_objects(project: Project, archive: ZipFile, manifest: Record, grid:
             name: {text: values[place] for text, place in terms.items()}
             for name, terms in record["evidence"].items()
         }
-        keys = record.get("trained_on", all_samples)
-        trained_on = None if keys is None else frozenset(keys)
-        decision = Decision(record["step"], evidence, record.get("depths", {}), trained_on)
+        marks = frozenset(record.get("trained_on", all_samples)), bool(record.get("awaits_step"))
+        decision = Decision(record["step"], evidence, record.get("depths", {}), *marks)
         if record.get("earlier"):
             earlier = read_array(archive, record["earlier"]).astype(EARLIER, casting="equiv")
             decision = replace(decision, earlier=earlier.reshape(len(earlier), -1))
@@ -198,7 +201,8 @@ def _column(archive: ZipFile, record: Record, count: int) -> SetColumn:
     values = read_array(archive, record["values"]).astype(float) if record["values"] else None
     if values is not None and values.shape != (count,):
         raise ValueError("a column does not have one value for each object")
-    return SetColumn(values, tuple(map(str, record["labels"])), bool(record["is_quantity"]))
+    labels, trained_on = tuple(map(str, record["labels"])), frozenset(record.get("trained_on", ()))
+    return SetColumn(values, labels, bool(record["is_quantity"]), trained_on)
 
 
 def _state(saved: np.ndarray, network: ObjectNetwork) -> np.ndarray:
@@ -233,4 +237,5 @@ def read_samples(archive: ZipFile, record: Record) -> Samples:
     attributes = {name: np.array(values, float) for name, values in record["numbers"].items()}
     attributes |= {name: np.array(values, object) for name, values in record["texts"].items()}
     identity = record["name"], record["key"], tuple(record["labels"])
-    return Samples(*identity, rows, cols, codes, sites, attributes, record["label_field"])
+    shapes = tuple(_shape(each, "a correction") for each in record.get("shapes", ()))
+    return Samples(*identity, rows, cols, codes, sites, attributes, record["label_field"], shapes)

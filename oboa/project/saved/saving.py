@@ -56,6 +56,7 @@ def save_project(project: Saveable) -> Path:
             "inputs": {name: describe_input(scene, name, outputs.folder) for name in scene.inputs},
             **definitions_of(ruleset),
             "params": dict(ruleset.numbers),
+            "learnt_from": {name: sorted(keys) for name, keys in ruleset.learnt_from.items()},
             "steps": [vars(record) for record in project.history],
             "process": process_record(project.process),
             "fits": write_fits(archive, scene.fits),
@@ -97,7 +98,12 @@ def _level(archive: ZipFile, number: int, level: Level, grid: Grid) -> Record:
 
 def _column(archive: ZipFile, member: str, column: SetColumn) -> Record:
     values = None if column.values is None else write_array(archive, member, column.values)
-    return {"values": values, "labels": column.labels, "is_quantity": column.is_quantity}
+    return {
+        "values": values,
+        "labels": column.labels,
+        "is_quantity": column.is_quantity,
+        "trained_on": sorted(column.trained_on),
+    }
 
 
 def _decision(archive: ZipFile, number: int, decision: Decision) -> Record:
@@ -106,7 +112,8 @@ def _decision(archive: ZipFile, number: int, decision: Decision) -> Record:
     return {
         "step": decision.step,
         "depths": decision.depths,
-        "trained_on": None if decision.trained_on is None else sorted(decision.trained_on),
+        "trained_on": sorted(decision.trained_on),
+        "awaits_step": decision.awaits_step,
         "values": write_rows(archive, f"decisions/{number}.npy", [*distinct.values()]),
         "earlier": write_array(archive, f"decisions/{number}-earlier.npy", decision.earlier)
         if len(decision.earlier)
@@ -138,6 +145,7 @@ def _samples(archive: ZipFile, member: str, samples: Samples) -> Record:
         "labels": samples.labels,
         "label_field": samples.label_field,
         "pixels": write_array(archive, member, pixels),
+        "shapes": [shape.wkb_hex for shape in samples.shapes],
         "numbers": {name: each for name, each in samples.attributes.items() if each.dtype != object},
         "texts": {name: each for name, each in samples.attributes.items() if each.dtype == object},
     }
