@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from oboa.classification.classify import Learned
+from oboa.classification.classify import ClassScores
 from oboa.classification.conditions import can_be_chosen
 from oboa.errors import OboaError, listing
 from oboa.expressions.classes import ClassTree, ObjectClass
@@ -46,7 +46,7 @@ def require_chooser(tree: ClassTree, name: str, labels: Sequence[str]) -> None:
 
 def learned_classes(
     tree: ClassTree, labels: Sequence[str], scores: np.ndarray, model: str, listed: Sequence[str]
-) -> tuple[list[str], dict[str, Learned]]:
+) -> tuple[list[str], dict[str, ClassScores]]:
     """The classes that compete first, and the scores of all classes that have any.
 
     Without `listed` classes, the labels compete directly. A listed class that is no label itself has the
@@ -56,13 +56,13 @@ def learned_classes(
     for label, column in zip(labels, scores.T, strict=True):
         word = label if label.isidentifier() or label.isdecimal() else repr(label)
         text = f"score({model}, {word})" if model else f"the table's score of {label}"
-        learned[str(class_for(tree, label))] = Learned(text, column)
+        learned[str(class_for(tree, label))] = ClassScores(text, column)
     first = list(listed or learned)
 
-    def add_up(name: str) -> Learned | None:
+    def add_up(name: str) -> ClassScores | None:
         if name not in learned and (parts := list(filter(None, map(add_up, tree.children(name))))):
             total = np.sum([part.scores for part in parts], axis=0)
-            learned[name] = Learned(" + ".join(part.text for part in parts), total, is_sum=True)
+            learned[name] = ClassScores(" + ".join(part.text for part in parts), total, is_sum=True)
         return learned.get(name)
 
     for name in first:

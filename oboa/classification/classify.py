@@ -24,10 +24,14 @@ MAX_EXPLAINED_TERMS = 24
 Evidence = dict[str, dict[str, np.ndarray]]
 
 
-class Learned(NamedTuple):
-    """A class's score for every object, and how explanations call it. `is_sum` adds up its children's.
+class ClassScores(NamedTuple):
+    """A class's score for every object, from a model or a table.
 
-    `inputs` are features that the scores were made from, which explanations list under them.
+    Attributes
+    ----------
+    text : what explanations call the score.
+    is_sum : whether it is the sum of its children's scores.
+    inputs : features that the scores were made from, which explanations list under them.
     """
 
     text: str
@@ -43,7 +47,7 @@ class _Contest(NamedTuple):
     rows: np.ndarray
     caps: dict[str, np.ndarray]
     evidence: Evidence
-    learned: Mapping[str, Learned]
+    learned: Mapping[str, ClassScores]
 
 
 class _Outcome(NamedTuple):
@@ -61,7 +65,7 @@ def classify_objects(
     classes: Sequence[str],
     least: float,
     step: str,
-    learned: Mapping[str, Learned] | None = None,
+    learned: Mapping[str, ClassScores] | None = None,
     saw: Callable[[int, np.ndarray, list[str]], None] = lambda *_: None,
 ) -> None:
     """Give the chosen objects the best of the classes, then the best of that class's children, and so on.
@@ -103,7 +107,7 @@ def decision_by(objects: Objects, rows: np.ndarray, name: str, condition: Term, 
     return Decision(step, {name: terms}, {name: depths_below(condition)})
 
 
-def _record(objects: Objects, outcome: _Outcome, step: str, learned: Mapping[str, Learned]) -> None:
+def _record(objects: Objects, outcome: _Outcome, step: str, learned: Mapping[str, ClassScores]) -> None:
     depths = {name: term_depths(objects, name) for name in outcome.evidence}
     for name in depths.keys() & learned.keys():
         if next(iter(outcome.evidence[name])) != learned[name].text:
@@ -156,7 +160,7 @@ def _decide(objects: Objects, contest: _Contest, least: float) -> tuple[_Outcome
 
 
 def _scored(
-    objects: Objects, name: str, learned: Learned, rows: np.ndarray, shared: dict[str, np.ndarray]
+    objects: Objects, name: str, learned: ClassScores, rows: np.ndarray, shared: dict[str, np.ndarray]
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """A class's scores, capped by its own condition if it has one, and the terms that explain them."""
     scores = np.fmax(_taken(learned.scores, rows), 0, dtype=np.float32)
