@@ -121,6 +121,11 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(texts[:most]) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, as in "1 pixel" and "1,200 pixels"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def closest(name: object, choices: Iterable[str]) -> str | None:
     """The choice that a misspelt name most likely stands for, if any is close."""
     by_folded = {choice.casefold(): choice for choice in choices}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oboa.errors import OboaError
+from oboa.errors import OboaError, counted
 from oboa.expressions.functions import (
     FunctionError,
     Kind,
@@ -108,7 +108,7 @@ class _EachObject:
         try:
             result = self.function(*given[:cut], **dict(zip(self.keywords, given[cut:], strict=True)))
         except Exception as error:
-            size = f"{len(pixels[0]):,} pixel{'s' * (len(pixels[0]) != 1)}"
+            size = counted(len(pixels[0]), "pixel")
             raise FunctionError(
                 f"The function '{self.name}' failed on object {object_id} ({size})"
                 f"{failure_place(error, self.function)}"

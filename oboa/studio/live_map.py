@@ -50,7 +50,7 @@ class LiveMap:
     preview, editions : the last good run, and the latest few maps drawn from runs, with their numbers.
     error : why the map is not that of the present files.
     tried : a level and an expression to show as colours, beside what the rules use.
-    wanted, answered : how often the studio has asked for a new map, and to which of those times it is true.
+    wanted, answered : the number of the latest request for a new map, and of the latest that is done.
     """
 
     def __init__(
@@ -80,6 +80,13 @@ class LiveMap:
         self._opened: dict[Path, Any] = {}
         workspace.cache.resident = True
 
+    @property
+    def shown(self) -> Preview:
+        """The preview, for requests that cannot be answered without one."""
+        if not self.preview:
+            raise OboaError("There are no objects yet. Wait for them, or mend the rules.")
+        return self.preview
+
     def look(self) -> float:
         """Bring the map up to date, and return the seconds until the next look."""
         started = time.monotonic()
@@ -103,27 +110,23 @@ class LiveMap:
 
     def try_expression(self, level: str, text: str) -> str | None:
         """Show an expression, or with no text none. Returns its name among the level's features, if any."""
-        if not self.preview:
-            raise OboaError("There are no objects yet. Wait for them, or mend the rules.")
-        project = self.preview.project
+        project = self.shown.project
         with project.scene.custom.one_call():
             is_feature = bool(text) and _worked_out(project, level, text) is None
             self.tried = (level, text) if text else None
-            self._draw(self.preview)
+            self._draw(self.shown)
         if not is_feature:
             return None
         # A feature that the rules have already goes by their name for it.
         (record,) = (each for each in self.editions[-1][1].data["levels"] if each["name"] == level)
-        terms = bound(
-            project.objects(level).ruleset, [*(each["text"] for each in record["features"])], "object"
-        )
-        key = bind(project.objects(level).ruleset, text, "object").key
+        terms = bound(project.ruleset, [each["text"] for each in record["features"]], "object")
+        key = bind(project.ruleset, text, "object").key
         if not (names := [name for name, term in terms.items() if term.key == key]):
             raise OboaError(f"{text} is undefined for every object of '{level}'.")
         return names[0]
 
     def export(self) -> tuple[list[Path], list[str]]:
-        """Run the ruleset as `oboa run` does. Returns the files, and any warnings, as of one moved aside."""
+        """Run the ruleset as `oboa run` does. Returns the files that it wrote, and its warnings."""
         if self.error:
             raise OboaError(f"Nothing was exported, because the map is not up to date. {self.error}")
         project = Project.on(self.workspace, self.out)

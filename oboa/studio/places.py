@@ -51,10 +51,6 @@ def pixels_at(places: Sequence[Sequence[float]], shape: Shape) -> np.ndarray:
     raise OboaError("Places are pairs of numbers.")
 
 
-def in_pixels(shapes: np.ndarray, grid: Grid) -> np.ndarray:
-    return shapely.transform(shapes, lambda xy: np.column_stack(grid.to_pixels(*xy.T)[::-1]))
-
-
 def rows_under(partition: Partition, pixels: np.ndarray) -> np.ndarray:
     """The row of the object at each (column, row); -1 where there is none."""
     inside = ((pixels >= 0) & (pixels < partition.shape[::-1])).all(axis=1)

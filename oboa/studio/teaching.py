@@ -11,7 +11,7 @@ import shapely
 from geopandas import GeoDataFrame
 
 from oboa.advice.first_classes import free_name
-from oboa.errors import OboaError
+from oboa.errors import OboaError, counted
 from oboa.expressions.classes import UNCLASSIFIED, ObjectClass
 from oboa.inputs.vectors import VectorInput
 from oboa.objects.partition import Partition
@@ -23,7 +23,7 @@ from oboa.studio.files.process_outline import ProcessOutline
 from oboa.studio.files.shared_text import TextChange
 from oboa.studio.files.undo_list import Action, Change
 from oboa.studio.files.yaml_edits import value_at, with_steps, with_value
-from oboa.studio.places import Stroke, in_pixels, rows_under
+from oboa.studio.places import Stroke, rows_under
 from oboa.studio.preview import Preview
 
 LONGEST_CLASS_NAME = 60
@@ -83,7 +83,7 @@ class Teaching:
             self._text = with_steps(self._text, self.outline.end_of_mapping(before_edits=True), steps)
         changes = [] if copied is None else [file.change([], copied[~replaced])]
         changes.append(file.change(present.index[replaced] if copied is None else [], points))
-        return self._action(f"label {_counted(len(points))} as {name}", *changes)
+        return self._action(f"label {counted(len(points), 'object')} as {name}", *changes)
 
     def correct(self, level: str, name: str, stroke: Stroke) -> Action:
         """Give the objects under a stroke a class, whatever the steps before make of them."""
@@ -97,14 +97,14 @@ class Teaching:
             self._text = with_steps(self._text, self.outline.end_of_mapping(), [step])
         present = file.frame(self.grid.crs)
         change = file.change(present.index[self._in_objects(present, stroke, partition)], points)
-        return self._action(f"correct {_counted(len(points))} to {name}", change)
+        return self._action(f"correct {counted(len(points), 'object')} to {name}", change)
 
     def erase(self, level: str, stroke: Stroke, reach: float) -> Action:
         """Remove the marks in the objects under a stroke, and those within `reach` pixels of it."""
         changes = []
         for file, partition in self._own_files(level):
             present = file.frame(self.grid.crs)
-            near = shapely.dwithin(in_pixels(present.geometry.to_numpy(), self.grid), stroke.line, reach)
+            near = shapely.dwithin(self.grid.in_pixels(present.geometry.to_numpy()), stroke.line, reach)
             if len(erased := present.index[near | self._in_objects(present, stroke, partition)]):
                 changes.append(file.change(erased, present[:0]))
         if not changes:
@@ -147,7 +147,7 @@ class Teaching:
         """Which features are points in the objects under a stroke."""
         shapes = frame.geometry.to_numpy()
         found = shapely.get_num_coordinates(shapes) == 1
-        pixels = shapely.get_coordinates(in_pixels(shapes[found], self.grid))
+        pixels = shapely.get_coordinates(self.grid.in_pixels(shapes[found]))
         found[found] = np.isin(rows_under(partition, pixels), stroke.crossings(partition)[0])
         return found
 
@@ -188,7 +188,3 @@ class Teaching:
         labels = [samples.labels[code] for code in samples.codes[order][firsts]]
         shapes = shapely.multipoints(centres, indices=sites)
         return GeoDataFrame({FIELD: labels}, geometry=shapes, crs=self.grid.crs)
-
-
-def _counted(objects: int) -> str:
-    return f"{objects:,} object{'s' * (objects != 1)}"

@@ -13,6 +13,7 @@ import numpy as np
 import shapely
 
 from oboa.classification.by_scores import class_for
+from oboa.classification.learned.training_report import TrainingReport
 from oboa.errors import OboaError, RulesError, mistakes_in
 from oboa.expressions.ruleset import Ruleset
 from oboa.project.project import Project
@@ -27,8 +28,7 @@ from oboa.studio.files.shared_text import TextChange
 from oboa.studio.files.undo_list import Action, UndoList
 from oboa.studio.files.yaml_edits import with_steps
 from oboa.studio.live_map import LiveMap, subject_in
-from oboa.studio.places import Stroke, box_of, in_pixels, least_sure, pixels_at, whereabouts, window_of
-from oboa.studio.preview import Preview
+from oboa.studio.places import Stroke, box_of, least_sure, pixels_at, whereabouts, window_of
 from oboa.studio.scale_trial import ScaleTrial
 from oboa.studio.teaching import Teaching
 
@@ -37,7 +37,7 @@ _SECONDS_OF_SILENCE = 2
 _MOST_PLACES_DRAWN = 50_000
 
 Answer = dict[str, Any]
-Path2D = Sequence[Sequence[float]]
+Places = Sequence[Sequence[float]]
 
 
 class Workbench:
@@ -77,24 +77,25 @@ class Workbench:
         if not self.live.editions:
             raise OboaError("There is no map yet.")
         number, served = self.live.editions[-1]
-        results = served.subject.scene.fits.results
-        models = [each for name, each in results.items() if name.startswith("model ")]
-        held_out = [{"accuracy": each.accuracy, "samples": int(each.confusion.sum())} for each in models[-1:]]
+        results, held_out = served.subject.scene.fits.results.values(), None
+        reports = [each for each in results if isinstance(each, TrainingReport)]
+        if reports and (samples := int(reports[-1].confusion.sum())):
+            held_out = {"accuracy": reports[-1].accuracy, "samples": samples}
         return {
             "number": number,
             "data": served.data,
             "classes": served.data["classes"][1 : len(served.subject.network.classes)],
-            "heldOut": next((each for each in held_out if each["samples"]), None),
+            "heldOut": held_out,
         }
 
     def marks(self, level: str) -> Answer:
         """The samples and the corrections, each as its class and the places along its points or outlines."""
-        teaching, found = Teaching(self.ruleset, self._preview), {}
+        teaching, found = Teaching(self.ruleset, self.live.shown), {}
         tree, grid = teaching.project.ruleset.classes, teaching.grid
         with self.live.files:
             frames = teaching.marks(level)
         for kind, frame in frames.items():
-            shapes = shapely.simplify(in_pixels(frame.geometry.to_numpy(), grid), 0.5)
+            shapes = shapely.simplify(grid.in_pixels(frame.geometry.to_numpy()), 0.5)
             is_area = shapely.get_dimensions(shapes) == 2
             shapes[is_area] = shapely.boundary(shapes[is_area])
             drawn = np.cumsum(shapely.get_num_coordinates(shapes)) <= _MOST_PLACES_DRAWN
@@ -107,24 +108,23 @@ class Workbench:
 
     def tables(self) -> Answer:
         def fill() -> str:
-            contents = below_the_map(subject_in(self._preview.project))
+            contents = below_the_map(subject_in(self.live.shown.project))
             return templates().get_template("below.html").render(notes=[], **contents)
 
         return {"html": self.live.worker.result_of("Drawing the tables", fill)}
 
     def find(self, level: str, id: int) -> Answer:
-        partition = self._preview.objects(level).partition
+        partition = self.live.shown.objects(level).partition
         if not 0 < id <= partition.count:
             raise OboaError(f"'{level}' has no object {id}.")
         return whereabouts(partition, id - 1)
 
-    def least_sure(self, level: str, visited: Path2D) -> Answer:
-        teaching = Teaching(self.ruleset, self._preview)
+    def least_sure(self, level: str, visited: Places) -> Answer:
+        teaching = Teaching(self.ruleset, self.live.shown)
         with self.live.files:
             marks = [frame.representative_point().to_numpy() for frame in teaching.marks(level).values()]
-        settled = shapely.get_coordinates(
-            in_pixels(np.concatenate([np.empty(0, object), *marks]), teaching.grid)
-        )
+        points = np.concatenate([np.empty(0, object), *marks])
+        settled = shapely.get_coordinates(teaching.grid.in_pixels(points))
         seen = pixels_at(visited, teaching.grid.shape)
         found = least_sure(teaching.preview.objects(level), settled, seen)
         if not found:
@@ -137,13 +137,13 @@ class Workbench:
     def set_color(self, name: str, color: str) -> Answer:
         return self._teach(lambda teaching: teaching.set_color(name, color))
 
-    def label(self, level: str, name: str, path: Path2D) -> Answer:
+    def label(self, level: str, name: str, path: Places) -> Answer:
         return self._teach(lambda teaching: teaching.label(level, name, Stroke(path, teaching.grid)))
 
-    def correct(self, level: str, name: str, path: Path2D) -> Answer:
+    def correct(self, level: str, name: str, path: Places) -> Answer:
         return self._teach(lambda teaching: teaching.correct(level, name, Stroke(path, teaching.grid)))
 
-    def erase(self, level: str, path: Path2D, reach: float) -> Answer:
+    def erase(self, level: str, path: Places, reach: float) -> Answer:
         return self._teach(lambda teaching: teaching.erase(level, Stroke(path, teaching.grid), reach))
 
     def undo(self) -> Answer:
@@ -177,7 +177,7 @@ class Workbench:
 
     def try_scale(self, level: str, scale: float, box: Sequence[float]) -> Answer:
         def segment() -> Answer:
-            shape = self._preview.project.scene.grid.shape
+            shape = self.live.shown.project.scene.grid.shape
             window, labels = self._trial(level).labels(scale, window_of(box, shape))
             count, blobs = int(labels.max()), self.live.editions[-1][1].blobs
             return {
@@ -200,9 +200,8 @@ class Workbench:
         with self.live.files:
             outline = ProcessOutline(self.ruleset, read_text(self.ruleset))
             if not (self.live.error or outline.steps("export") or outline.steps("include")):
-                step = {
-                    "export": {"level": self._preview.objects(level).name, "to": "map.gpkg", "dissolve": True}
-                }
+                level = self.live.shown.objects(level).name
+                step = {"export": {"level": level, "to": "map.gpkg", "dissolve": True}}
                 text = with_steps(outline.text, len(outline.data["process"]), [step])
                 action = Action("add an export", [TextChange(self.ruleset, outline.text, text)])
                 self._change(lambda: self._undo_list.do(action))
@@ -234,17 +233,11 @@ class Workbench:
         self.live.worker.stop()
         self._announce()
 
-    @property
-    def _preview(self) -> Preview:
-        if not self.live.preview:
-            raise OboaError("There are no objects yet. Wait for them, or mend the rules.")
-        return self.live.preview
-
     def _trial(self, level: str) -> ScaleTrial:
-        return ScaleTrial(self.ruleset, self._preview.project, level)
+        return ScaleTrial(self.ruleset, self.live.shown.project, level)
 
     def _teach(self, action: Callable[[Teaching], Action]) -> Answer:
-        return self._change(lambda: self._undo_list.do(action(Teaching(self.ruleset, self._preview))))
+        return self._change(lambda: self._undo_list.do(action(Teaching(self.ruleset, self.live.shown))))
 
     def _change(self, change: Callable[[], None]) -> Answer:
         """Change the files. The map shows the change once the state's `answered` has reached `wanted`."""

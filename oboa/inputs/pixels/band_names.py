@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from oboa.errors import OboaError, listing
+from oboa.errors import OboaError, counted, listing
 from oboa.inputs.pixels.sources import BandHeader, RasterSource
 
 _BAND_IN_FILE_NAME = re.compile(r"b\d\d?|b8a|blue|green|red|nir|swir\d*|scl|qa", re.I)
@@ -28,8 +28,8 @@ def _given_names(name: str, bands: Sequence[str], headers: Sequence[BandHeader])
         found = _default_names(name, headers)
         colours = found == ("red", "green", "blue") and len(bands) == 1
         raise OboaError(
-            f"The input '{name}' has {len(found)} band{'s' * (len(found) > 1)} ({listing(found)}), but is "
-            f"given {len(bands)} name{'s' * (len(bands) != 1)} ({listing(bands)}). Name every band, in order"
+            f"The input '{name}' has {counted(len(found), 'band')} ({listing(found)}), but is "
+            f"given {counted(len(bands), 'name')} ({listing(bands)}). Name every band, in order"
             f"{', or mark a class map with a palette as categorical' if colours else ''}."
         )
     for band, count in Counter(bands).items():
