@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from oboa.advice.ruleset_text import commented, free_name
 from oboa.advice.trials import Trials
 from oboa.objects.objects import Objects
 
@@ -114,7 +115,8 @@ def _add_water(rules: FirstRules, roles: dict[str, str], greenness: str, is_refl
     return water
 
 
-def add_tones(rules: FirstRules, steep: str) -> list[str]:
+def add_thirds(rules: FirstRules, steep: str) -> list[str]:
+    """Add three classes by brightness, for bands that say nothing of the cover. Return their names."""
     low, high = (
         rules.param(name, rules.measured(f"level_quantile(brightness, {share})"), comment)
         for name, share, comment in (
@@ -139,11 +141,3 @@ def _add_split(
 
 def _contrast(one: str, other: str) -> str:
     return f"({one} - {other}) / ({one} + {other})"
-
-
-def free_name(name: str, taken: Iterable[str]) -> str:
-    return free_name(f"{name}_", taken) if name in taken else name
-
-
-def commented(line: str, comment: str) -> str:
-    return f"{line:<44}  # {comment}"

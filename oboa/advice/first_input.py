@@ -1,7 +1,5 @@
 """The inputs of a ruleset that oboa writes: the files, their bands, an untagged collar and the extent."""
 
-import json
-import os
 import re
 import textwrap
 from collections import Counter
@@ -9,9 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from oboa.advice.first_classes import commented, free_name
+from oboa.advice.ruleset_text import as_options, commented, free_name, option_lines, quoted_path
 from oboa.errors import OboaError
-from oboa.inputs.datasets import locate, relative_to
 from oboa.inputs.extents import extent_entry
 from oboa.inputs.products.sensors import sentinel2_role
 from oboa.inputs.rasters import RasterInput
@@ -82,11 +79,6 @@ class FirstInputs:
         )
 
 
-def as_options(source: Any) -> dict[str, Any]:
-    """An input's options, whether it is given by those or by its path alone."""
-    return dict(source) if isinstance(source, Mapping) else {"path": source}
-
-
 def band_roles(image: RasterInput) -> dict[str, str]:
     """The band that serves as each of blue, green, red, nir and swir1, where its metadata or name says so."""
     # Band numbers mean different things from sensor to sensor. Only Sentinel-2 has a band 8A.
@@ -131,22 +123,13 @@ def _edge_runs(grid: Grid) -> list[Window]:
 def _image_lines(given: Mapping[str, Any], image: RasterInput, folder: Path) -> list[str]:
     """The options of an image as lines of YAML, with its bands' names, and paths that count from `folder`."""
     path = given["path"]
-    if isinstance(path, Mapping):
-        path = list(path.values())
-    if isinstance(path, list | tuple):
-        lines = ["path:", *(f"  - {quoted_path(file, folder)}" for file in path)]
-    else:
-        lines = [f"path: {quoted_path(path, folder)}"]
-    for option, value in given.items():
-        if option not in ("path", "bands"):
-            lines.append(
-                f"{option}: {quoted_path(value, folder) if option == 'metadata' else json.dumps(value)}"
-            )
+    others = {option: value for option, value in given.items() if option not in ("path", "bands")}
+    lines = option_lines({"path": [*path.values()] if isinstance(path, Mapping) else path} | others, folder)
     # Of a product, `bands` chooses the stack. Of other files it names every band.
     names = (
         list(dict.fromkeys(header.role for header in image.headers)) if image.is_product else image.all_bands
     )
-    if len(names) > 1 or "bands" in given or isinstance(given["path"], Mapping):
+    if len(names) > 1 or "bands" in given or isinstance(path, Mapping):
         listed = f"bands: [{', '.join(map(_band_name, names))}]"
         lines += textwrap.wrap(listed, 98, subsequent_indent="  ", break_long_words=False)
     return lines
@@ -156,18 +139,7 @@ def _extent_lines(extent: Any, folder: Path) -> list[str]:
     entry = dict(extent_entry(extent, {}))
     if "bounds" in entry:
         entry["bounds"] = [float(edge) for edge in entry["bounds"]]
-    return [
-        f"{key}: {quoted_path(each, folder) if key == 'path' else json.dumps(each)}"
-        for key, each in entry.items()
-    ]
-
-
-def quoted_path(source: Any, folder: Path) -> str:
-    if not isinstance(source, str | os.PathLike):
-        raise OboaError(
-            f"A ruleset names files, so it cannot hold a {type(source).__name__}. Save it, and give its path."
-        )
-    return json.dumps(relative_to(locate(os.fspath(source)), folder), ensure_ascii=False)
+    return option_lines(entry, folder)
 
 
 def _band_name(name: str) -> str:

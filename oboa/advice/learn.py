@@ -1,13 +1,12 @@
 """`learn`: from an image and samples to a ruleset that trains a model, and to the map that it makes."""
 
-import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from oboa.advice.first_classes import commented, free_name
-from oboa.advice.first_input import FirstInputs, as_options, quoted_path
+from oboa.advice.first_input import FirstInputs
+from oboa.advice.ruleset_text import as_options, commented, free_name, option_lines
 from oboa.inputs.vector_files import is_vector_source
 from oboa.project.project import Project
 from oboa.project.running import run
@@ -74,7 +73,7 @@ def learn(
             with outputs.writing("samples.gpkg") as path:
                 labelled["path"].to_file(path)
             labelled["path"] = folder / "samples.gpkg"
-        inputs.lines += [f"{name}:", *(f"  {line}" for line in _sample_lines(labelled, folder))]
+        inputs.lines += [f"{name}:", *(f"  {line}" for line in option_lines(labelled, folder))]
         size = f"size: {object_size(project.scene.grid)}"
         sections = {
             "params:": [commented(size, "of the objects, in pixels; smaller ones show more detail")],
@@ -88,16 +87,11 @@ def learn(
 def object_size(grid: Grid) -> int:
     """The mean size in pixels that suits an image's pixel size, and keeps the objects of a large one few."""
     pixels = grid.shape[0] * grid.shape[1]
-    metres = math.sqrt(grid.pixel_area(grid.shape[0] / 2, grid.shape[1] / 2))
+    metres = math.sqrt(grid.central_pixel_area)
     wanted = min(
         _DETAILED / metres if grid.crs else pixels / _USUAL_OBJECTS, _DETAILED, pixels / _FEWEST_OBJECTS
     )
     return int(max(wanted, _SMALLEST, min(pixels / _MOST_OBJECTS, _LARGEST)))
-
-
-def _sample_lines(options: Mapping[str, Any], folder: Path) -> list[str]:
-    others = [f"{option}: {json.dumps(value)}" for option, value in options.items() if option != "path"]
-    return [f"path: {quoted_path(options['path'], folder)}", *others]
 
 
 def _process(project: Project, samples: str, elevation: str, *, deep: bool) -> list[str]:

@@ -1,18 +1,18 @@
 """A first ruleset for an image: its bands, the indices they allow, and thresholds that fit."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from oboa.advice.first_classes import FirstRules, add_cover, add_terrain, add_tones, commented
+from oboa.advice.first_classes import FirstRules, add_cover, add_terrain, add_thirds
 from oboa.advice.first_input import FirstInputs, band_roles
+from oboa.advice.ruleset_text import commented
 from oboa.advice.trials import Trials
 from oboa.errors import OboaError
 from oboa.inputs.rasters import RasterInput
-from oboa.runtime.progress import log
+from oboa.runtime.progress import silenced
 
 OBJECT_PIXELS, FEWEST_OBJECTS = 60, 300
 # Bright cloud and snow reflect a little more than all of the light.
@@ -64,7 +64,8 @@ def _ruleset_text(inputs: FirstInputs, dem: str | Path | None, **resources: Any)
     terrain = inputs.add_dem(dem) if dem else ""
     trials = Trials(source, scene.grid, **resources)
     size = _object_size(trials)
-    with _unheard():
+    # The scale that this trial would announce is not the one that the run will find.
+    with silenced():
         trials.project.segment("objects", mean_pixels=size)
     rules, roles = FirstRules(trials, trials.project.levels["objects"], taken), _role_layers(source, trials)
     slope = add_terrain(rules, terrain) if dem else ""
@@ -72,7 +73,7 @@ def _ruleset_text(inputs: FirstInputs, dem: str | Path | None, **resources: Any)
         is_reflectance = np.nanquantile(trials.patches[0], 0.99) < _MOST_REFLECTANCE
         classes = add_cover(rules, roles, slope, is_reflectance=bool(is_reflectance))
     else:
-        classes = add_tones(rules, slope)
+        classes = add_thirds(rules, slope)
         if len(source.bands) > 1:
             hint = "  # Name bands blue, green, red, nir and swir1 (oboa init --bands) for indices."
             inputs.lines.insert(after_image, hint)
@@ -106,20 +107,6 @@ def _object_size(trials: Trials) -> int:
     islands = sum(ndimage.label(np.isfinite(patch).any(axis=0))[1] - 1 for patch in trials.patches)
     wanted = max(trials.pixels / OBJECT_PIXELS, FEWEST_OBJECTS) + islands
     return round(max(trials.pixels / wanted, 4))
-
-
-@contextmanager
-def _unheard() -> Iterator[None]:
-    """Drop the notes of a trial, whose scale is not the one that the run will find."""
-
-    def drop(record: object) -> bool:
-        return False
-
-    log.addFilter(drop)
-    try:
-        yield
-    finally:
-        log.removeFilter(drop)
 
 
 def _role_layers(image: RasterInput, trials: Trials) -> dict[str, str]:

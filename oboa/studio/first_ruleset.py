@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from oboa.advice.first_input import FirstInputs, as_options
+from oboa.advice.first_input import FirstInputs
 from oboa.advice.learn import RULESET, object_size
+from oboa.advice.ruleset_text import as_options
 from oboa.errors import OboaError
 from oboa.project.project import Project
 from oboa.project.running import checked_for

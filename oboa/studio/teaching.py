@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 from geopandas import GeoDataFrame
 
-from oboa.advice.first_classes import free_name
+from oboa.advice.ruleset_text import free_name
 from oboa.errors import OboaError, counted
 from oboa.expressions.classes import UNCLASSIFIED, ObjectClass
 from oboa.inputs.vectors import VectorInput

@@ -1,5 +1,7 @@
 """`oboa init`, on synthetic images."""
 
+from datetime import date
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -140,6 +142,13 @@ def test_nothing_is_overwritten_or_left_behind(tmp_path):
     (tmp_path / "rules/a.yaml").write_text("mine", encoding="utf-8")
     assert "exists already" in init(tmp_path, stripes()).stderr
     assert (tmp_path / "rules/a.yaml").read_text(encoding="utf-8") == "mine"
+
+
+def test_options_from_python_are_written_as_a_ruleset_has_them(tmp_path):
+    days = [date(2020, month, 1) for month in (3, 5, 7, 9)]
+    image = {"path": write_raster(tmp_path / "a.tif", stripes()), "dates": days, "nodata": np.int16(-1)}
+    written = oboa.check(oboa.init(image, tmp_path / "a.yaml")).input_entries["image"].written
+    assert (written["dates"], written["nodata"]) == ([str(day) for day in days], -1)
 
 
 def test_one_file_per_band_is_named_by_its_files(tmp_path):

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from oboa.accuracy.matching import Pairs, Renaming
-from oboa.advice.first_classes import free_name
-from oboa.advice.first_input import as_options
+from oboa.advice.ruleset_text import as_options, free_name
 from oboa.advice.tuning.param_search import ParamSearch
 from oboa.advice.tuning.param_writing import edited_files, write_params
 from oboa.advice.tuning.rehearsal import Rehearsal
