@@ -115,3 +115,19 @@ def test_the_size_of_objects_follows_pixel_size_and_scene_size(side, metres, pix
     if metres:
         grid = Grid((side, side), Affine(metres, 0, 500_000, 0, -metres, 5_000_000), CRS.from_epsg(32633))
     assert object_size(grid) == pixels
+
+
+def test_a_model_from_a_small_extent_finds_like_ground_familiar_and_haze_strange(folder, tmp_path):
+    corner = (500_000, 5_000_000 - 480, 500_480, 5_000_000)
+    project = oboa.learn(folder / "image.tif", located(plots(TRUTH[:48, :48])), extent=corner, out=tmp_path)
+    # Its 768 objects make 48 groups of 16, and only 3 of 256.
+    features = " ".join(project.models["cover"].features)
+    assert "group of 16" in features and "group of 256" not in features
+    image, truth = farmland(seed=5)
+    shares = []
+    for name, haze in (("hazy", 100), ("like", 0)):
+        other = write_raster(tmp_path / f"{name}.tif", image + haze, bands=["red", "green", "blue"])
+        applied = oboa.apply(project, inputs={"image": other}, out=tmp_path / name)
+        shares.append(applied.results["unlike ground"].shares["cover"])
+    assert shares[0] > 0.9 and shares[1] < 0.15
+    assert share_right(applied, truth) > 0.93

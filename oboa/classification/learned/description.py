@@ -24,17 +24,25 @@ if TYPE_CHECKING:
 _CONTRAST = "contrast in "
 # Context of up to so many rounds, and groups of up to so many objects, count as near.
 _NEAR = 16
+# Context of up to so many rounds does little more than even out the noise in an object's own values.
+_CLOSE = 3
+# With fewer groups than this to train on, their features stand for a few places, and not for kinds of ground.
+_FEWEST_GROUPS = 12
 SHAPES = ("size", "raggedness", "elongation", "solidity")
 # Scores are smoothed with this many times the respect for borders that context has.
 _SHARPER = 3
 
 
 class Heading(NamedTuple):
-    """What a column measures, and over which ground. `reach` is "near", "far" or "network"."""
+    """What a column measures, and over which ground. `reach` is "near", "far" or "network".
+
+    A column `is_appearance` if it says how the object's own ground looks, whatever its outline and setting.
+    """
 
     what: str
     where: str
     reach: str
+    is_appearance: bool = True
 
     @property
     def family(self) -> str:
@@ -94,11 +102,14 @@ class Describer(Storable):
         squared = min(self.tones.count, OUTLINING_COMPONENTS if self.tones.is_condensed else self.tones.count)
         return survey(labels, view, partial(self._read, ingredients), squared)
 
-    def fitted_to(self, objects: ObjectSums) -> Describer:
+    def fitted_to(self, objects: ObjectSums, count: int) -> Describer:
+        """Fitted to some or all of a level's `count` objects, without the groups that it has too few of."""
+        sizes = tuple(size for size in self.recipe.groups if count >= _FEWEST_GROUPS * size)
         differences = context.differences(objects, self.tones.count)
         differences = differences[differences > 1e-12]
         usual = float(np.median(differences)) if len(differences) else 1.0
-        return replace(self, usual_difference=usual, scales=context.fit_scales(objects, self.recipe.groups))
+        recipe, scales = replace(self.recipe, groups=sizes), context.fit_scales(objects, sizes)
+        return replace(self, recipe=recipe, usual_difference=usual, scales=scales)
 
     def describe(
         self,
@@ -203,5 +214,6 @@ def _outlines(objects: ObjectSums, tones: int) -> np.ndarray:
 
 
 def _part(names: Sequence[str], where: str, size: int, values: np.ndarray, rows: np.ndarray) -> _Columns:
-    headings = [Heading(name, where, "near" if size <= _NEAR else "far") for name in names]
+    reach = "near" if size <= _NEAR else "far"
+    headings = [Heading(name, where, reach, size <= _CLOSE and name not in SHAPES) for name in names]
     return _Columns(headings, values, rows.astype(np.int32))

@@ -109,7 +109,9 @@ def fit_model(
     scores, pixels = scorer.scores(blend, labels)[0], objects.partition.extent.pixels
     factors = _prior_factors(recipe.priors, samples, examples, scores, pixels * chosen)
     trained = Trained(describer, blend, factors, validation, float(pixels.mean()))
-    return Model.of(training, trained), with_priors(scores, factors)
+    # Nearby samples share their surroundings, beside which those of any other place would seem strange.
+    compared = [each.is_appearance for each in columns]
+    return Model.of(training, trained, compared), with_priors(scores, factors)
 
 
 def with_priors(scores: np.ndarray, factors: np.ndarray) -> np.ndarray:

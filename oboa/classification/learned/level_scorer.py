@@ -84,7 +84,8 @@ class LevelScorer:
         parts = [self._tasks[0].district] if is_small else districts_of(self._partition, _PILOT_SIDE)
         view = max(parts, key=lambda district: len(district.rows)).view
         surveyed = shared.describer.survey(shared.labels, view, shared.ingredients)
-        self._shared = shared = shared._replace(describer=shared.describer.fitted_to(surveyed[1]))
+        describer = shared.describer.fitted_to(surveyed[1], shared.objects)
+        self._shared = shared = shared._replace(describer=describer)
         if is_small:
             self._tasks[0] = self._tasks[0]._replace(description=shared.describe(self._tasks[0], surveyed))
         return shared.describer

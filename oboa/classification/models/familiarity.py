@@ -6,7 +6,7 @@ sample, against the distances at which the samples lie from each other.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -49,7 +49,7 @@ class Familiarity(Storable):
     values : the samples' inputs, a row each, with NaN for gaps.
     centre, axes : (inputs - centre) @ axes are the coordinates in which distances count.
     reach : the upper fence (Q3 + 1.5 IQR) of the distances from each sample to the closest of another site.
-    low, high : the range of each input among all samples.
+    low, high : the range of each input among all samples; NaN for one that is not compared.
     """
 
     kind = "familiarity"
@@ -68,14 +68,15 @@ class Familiarity(Storable):
         )
 
     @classmethod
-    def of(cls, training: Training) -> Familiarity:
+    def of(cls, training: Training, compared: Sequence[bool] | None = None) -> Familiarity:
         inputs, rows = training.inputs, training.thinned(MOST_SAMPLES_KEPT)
-        axes = np.diag(standard_scale(inputs, training.angular))
+        used = np.ones(inputs.shape[1], bool) if compared is None else np.array(compared)
+        axes = np.diag(standard_scale(inputs, training.angular))[:, used]
         known = np.ma.masked_invalid(inputs)
         centre = known.mean(axis=0).filled(0)
         with one_blas_thread():
-            if len(axes) > _AXES:
-                axes = axes @ np.random.default_rng(0).normal(size=(len(axes), _AXES))
+            if used.sum() > _AXES:
+                axes = axes @ np.random.default_rng(0).normal(size=(used.sum(), _AXES))
             points = _coordinates(inputs[rows], centre, axes)
             lengths = np.square(points).sum(axis=1)
             squared = (lengths[:, None] + lengths - 2 * points @ points.T).clip(0)
@@ -85,7 +86,7 @@ class Familiarity(Storable):
         apart = np.sqrt(squared.min(axis=1) if np.ptp(sites) else lengths)
         lower, upper = np.quantile(apart, [0.25, 0.75])
         reach = float(upper + 1.5 * (upper - lower) or apart.max() or 1)
-        low, high = known.min(axis=0).filled(np.nan), known.max(axis=0).filled(np.nan)
+        low, high = (np.where(used, each.filled(np.nan), np.nan) for each in (known.min(0), known.max(0)))
         return cls(inputs[rows], centre, axes, reach, low, high)
 
     def compare(self, inputs: np.ndarray) -> Unlikeness:

@@ -84,7 +84,8 @@ class Model(Storable):
         require(not self.familiarity or len(self.familiarity.centre) == inputs, "a model and its samples")
 
     @classmethod
-    def of(cls, training: Training, learner: Learner) -> Model:
+    def of(cls, training: Training, learner: Learner, compared: Sequence[bool] | None = None) -> Model:
+        """`compared` says by which inputs other ground is judged to be like the samples; by default, all."""
         counts = np.bincount(training.codes, minlength=len(training.labels)).astype(np.int64)
         return cls(
             training.labels,
@@ -95,7 +96,7 @@ class Model(Storable):
             counts,
             training.sources,
             training.filler,
-            Familiarity.of(training),
+            Familiarity.of(training, compared),
         )
 
     @classmethod
