@@ -19,13 +19,11 @@ def table(rows, seed=0, gaps=0.0, decimals=6):
     return np.where(generator.random(values.shape) < gaps, np.nan, values), codes
 
 
-@pytest.mark.parametrize("small_tree", [0, 10**6], ids=["lists", "bits"])
 @pytest.mark.parametrize("kind", [RandomForestClassifier, ExtraTreesClassifier])
 @pytest.mark.parametrize(
     ("trained_gaps", "gaps", "decimals"), [(0, 0, 6), (0.3, 0.3, 6), (0, 0.3, 6), (0, 0, 0)]
 )
-def test_the_votes_are_scikit_learns(monkeypatch, small_tree, kind, trained_gaps, gaps, decimals):
-    monkeypatch.setattr(forests, "_SMALL_TREE", small_tree)
+def test_the_votes_are_scikit_learns(kind, trained_gaps, gaps, decimals):
     estimator = kind(7, random_state=0).fit(*table(200, 0, trained_gaps, decimals))
     values, _ = table(4500, 1, gaps, max(decimals, 1))
     votes = Forest.of(estimator, 5).memberships(values)
@@ -38,6 +36,22 @@ def test_leaves_of_several_labels_share_their_vote():
     values, codes = table(300)
     votes = Forest.of(estimator.fit(values, codes), 4).memberships(values)
     np.testing.assert_allclose(votes[[0, 2, 3]].T, estimator.predict_proba(values), atol=1e-15)
+
+
+def test_a_rows_votes_do_not_depend_on_the_rows_beside_it():
+    estimator = RandomForestClassifier(120, min_samples_leaf=3, random_state=0).fit(*table(300))
+    forest, (values, _) = Forest.of(estimator, 4), table(70_000, 1)
+    votes, picks = forest.memberships(values), np.random.default_rng(0).choice(len(values), 500)
+    assert np.array_equal(forest.memberships(values[picks]), votes[:, picks])
+    np.testing.assert_allclose(
+        votes[[0, 2, 3]][:, picks].T, estimator.predict_proba(values[picks]), atol=1e-14
+    )
+
+
+def test_trees_of_a_single_leaf_vote():
+    estimator = RandomForestClassifier(3, random_state=0).fit(np.zeros((4, 1)), [0, 1, 1, 1])
+    votes = Forest.of(estimator, 2).memberships(np.arange(5.0)[:, None])
+    np.testing.assert_allclose(votes.T, estimator.predict_proba(np.zeros((5, 1))))
 
 
 def test_values_next_to_a_threshold_go_scikit_learns_way():

@@ -16,8 +16,6 @@ from oboa.runtime.workspace import Workspace
 MOST_TREES = 10_000
 # Beyond this a forest gains little, and its size and training time still grow.
 MOST_SAMPLES_PER_TREE = 50_000
-# Up to this many nodes per input, trees vote faster by bits than by lists.
-_SMALL_TREE = 25
 # Rows vote in batches of about this many bytes.
 _BATCH_BYTES = 6_000_000
 # scikit-learn's trees take several times the room of ours, so only this many bytes of them exist at once.
@@ -96,15 +94,16 @@ class Forest(Learner):
         size = np.clip(_BATCH_BYTES // (4 * inputs.shape[1] + 10 * labels), 2048, 65_000)
         shares = np.empty((labels, len(inputs)))
         for start in range(0, len(inputs), size):
-            shares[:, start : start + size] = self._votes(inputs[start : start + size]) / len(self.roots)
+            self._count_votes(inputs[start : start + size], shares[:, start : start + size])
+        shares /= len(self.roots)
         return shares
 
     @cached_property
     def _last_column(self) -> int:
         return int(self.columns.max())
 
-    def _votes(self, inputs: np.ndarray) -> np.ndarray:
-        from oboa.classification.models.forest_kernel import WORD, vote_by_bits, vote_by_lists
+    def _count_votes(self, inputs: np.ndarray, out: np.ndarray) -> None:
+        from oboa.classification.models.forest_kernel import WORD, count_votes, sort_by_leaf
 
         rows, width = inputs.shape
         # The kernels send NaN right, so the other splits read a copy in which it is below any threshold.
@@ -115,13 +114,13 @@ class Forest(Learner):
         if has_gaps:
             np.fmax(table[:width], -np.inf, out=table[width:])
             columns = columns + (self.gaps_go_left != 0) * np.uint32(width)
-        nodes = len(self.thresholds)
-        small = nodes <= _SMALL_TREE * width * len(self.roots) and len(self.mixtures) <= nodes / 20
-        votes = np.zeros((self.mixtures.shape[1], table.shape[1]))
-        (vote_by_bits if small else vote_by_lists)(
-            table, self.roots, columns, self.thresholds, self.children, self.outcomes, self.mixtures, votes
+        places = sort_by_leaf(table, self.roots[0], columns, self.thresholds, self.children)[:rows]
+        votes = count_votes(
+            table, self.roots, columns, self.thresholds, self.children, self.outcomes, self.mixtures
         )
-        return votes[:, :rows]
+        for counted, wanted in zip(votes, out, strict=True):
+            # In its default mode, `take` would write to a copy first.
+            counted.take(places, out=wanted, mode="clip")
 
 
 def grow_forest(

@@ -1,7 +1,7 @@
-"""Two ways to count a forest's votes. Both send many rows down a tree together, and so rarely branch.
+"""A forest's votes. A node tests a word of points at once, and so pays only once for all that reach it.
 
-`table` has a row of float32 values for each input and a column for each point. The other arrays are those of
-a `Forest`, which has checked every index in them.
+`table` has a row of float32 values for each input and a column for each point, in whole words. The other
+arrays are those of a `Forest`, which has checked every index in them.
 """
 
 from typing import Any
@@ -15,13 +15,63 @@ from oboa.segmentation.merging.lanes import intrinsic
 
 # The points of one word are its bits.
 WORD = 64
-_TILE = 32 * WORD
+# A word goes down this many trees together, so that the processor never waits for one node's answer.
+_TREES = 50
 # Unsigned indices spare numba the test for negative ones.
 _index = np.uint64
 
 
 @kernel
-def vote_by_bits(
+def sort_by_leaf(
+    table: np.ndarray, root: int, columns: np.ndarray, thresholds: np.ndarray, children: np.ndarray
+) -> np.ndarray:
+    """Put the points in the order of their leaves in one tree, and return the new place of each.
+
+    Points that go the same way in one tree mostly do in the others too, so a word then reaches few nodes.
+    """
+    inputs, points = table.shape
+    leaves, order = _leaves(table, root, columns, thresholds, children), np.empty(points, np.uint32)
+    starts = np.zeros(leaves.max() + 2, np.uint32)
+    for leaf in leaves:
+        starts[leaf + 1] += 1
+    for leaf in range(1, len(starts)):
+        starts[leaf] += starts[leaf - 1]
+    places, values = np.empty(points, np.int64), np.empty(points, np.float32)
+    for point, leaf in enumerate(leaves):
+        places[point], order[starts[leaf]] = starts[leaf], point
+        starts[leaf] += 1
+    for row in range(inputs):
+        for place in range(points):
+            values[place] = table[row, place]
+        for place in range(points):
+            table[row, place] = values[order[place]]
+    return places
+
+
+@kernel
+def _leaves(
+    table: np.ndarray, root: int, columns: np.ndarray, thresholds: np.ndarray, children: np.ndarray
+) -> np.ndarray:
+    """Each point's leaf in one tree. All points take a step in turn, so that none waits for its last."""
+    points = table.shape[1]
+    nodes, walking = np.empty((2, points), np.uint32)
+    for point in range(points):
+        nodes[point], walking[point] = root, point
+    count = _index(points if thresholds[root] == thresholds[root] else 0)
+    while count:
+        kept = _index(0)
+        for place in range(count):
+            point = walking[place]
+            node = nodes[point]
+            child = children[node] + _index(not table[columns[node], point] <= thresholds[node])
+            nodes[point], walking[kept] = child, point
+            kept += _index(thresholds[child] == thresholds[child])
+        count = kept
+    return nodes
+
+
+@kernel
+def count_votes(
     table: np.ndarray,
     roots: np.ndarray,
     columns: np.ndarray,
@@ -29,112 +79,60 @@ def vote_by_bits(
     children: np.ndarray,
     outcomes: np.ndarray,
     mixtures: np.ndarray,
-    votes: np.ndarray,
-) -> None:
-    """For small trees, where neighbouring points go the same way: a node tests a word of points at once.
-
-    The number of points is a multiple of `WORD`. Adds to `votes`, which has a row for each label.
-    """
-    labels, points = votes.shape
-    whole_votes = np.zeros((labels, points), np.uint16)
-    # A visit is a node and the first point of a word, as the halves of one number, then the bits of that
-    # word's points that reach the node.
-    visits, following, arrivals = np.empty((3, 2 * _TILE + 4), np.uint64)
-    one, two, half, lower = _index(1), _index(2), _index(32), _index(2**32 - 1)
-    for start in range(0, points, _TILE):
-        for root in roots:
+) -> np.ndarray:
+    """The votes, with a row for each label. A point's do not depend on the other points."""
+    labels, points = mixtures.shape[1], table.shape[1]
+    votes, whole_votes = np.zeros((labels, points)), np.empty((labels, WORD), np.uint16)
+    # A visit is a node, then the bits of the points that reach it.
+    visits, following, arrivals = np.empty((3, 2 * _TREES * WORD + 4), np.uint64)
+    one, two = _index(1), _index(2)
+    for first in range(_index(0), _index(points), _index(WORD)):
+        whole_votes[:] = 0
+        for start in range(0, len(roots), _TREES):
             filled = arrived = _index(0)
-            for point in range(start, min(start + _TILE, points), WORD):
-                visits[filled], visits[filled + one] = _index(point) << half | _index(root), ~_index(0)
+            for tree in range(start, min(start + _TREES, len(roots))):
+                visits[filled], visits[filled + one] = roots[tree], ~_index(0)
                 filled += two
             while filled:
                 queued = _index(0)
                 for visit in range(filled >> one):
-                    where, bits = visits[two * visit], visits[two * visit + one]
-                    node = where & lower
-                    threshold, child = thresholds[node], where - node + _index(children[node])
+                    node, bits = visits[two * visit], visits[two * visit + one]
+                    threshold, child = thresholds[node], _index(children[node])
                     is_split = _index(threshold == threshold)
                     # Entries are always written, and kept only by moving on from them.
-                    arrivals[arrived], arrivals[arrived + one] = where, bits
+                    arrivals[arrived], arrivals[arrived + one] = node, bits
                     arrived += two - two * is_split
                     bits *= is_split
-                    right = bits & _bits_above(table, _index(columns[node]), where >> half, threshold)
+                    right = bits & _bits_above(table, _index(columns[node]), first, threshold)
                     following[queued], following[queued + one] = child, bits ^ right
                     queued += two * _index(bits != right)
                     following[queued], following[queued + one] = child + one, right
                     queued += two * _index(right != 0)
                 visits, following, filled = following, visits, queued
             for arrival in range(arrived >> one):
-                where, bits = arrivals[two * arrival], arrivals[two * arrival + one]
-                outcome, first = _index(outcomes[where & lower]), where >> half
+                outcome, bits = _index(outcomes[arrivals[two * arrival]]), arrivals[two * arrival + one]
                 if outcome < _index(labels):
-                    _add_bits(whole_votes, outcome, first, bits)
+                    _add_bits(whole_votes, outcome, _index(0), bits)
                     continue
-                for label in range(labels):
-                    share = mixtures[outcome - _index(labels), label]
-                    for bit in range(_index(WORD)):
-                        votes[label, first + bit] += share * (bits >> bit & one)
-    for label in range(labels):
-        for point in range(points):
-            votes[label, point] += whole_votes[label, point]
+                while bits:
+                    point = first + _lowest_bit(bits)
+                    for label in range(labels):
+                        votes[label, point] += mixtures[outcome - _index(labels), label]
+                    bits &= bits - one
+        for label in range(labels):
+            for bit in range(_index(WORD)):
+                votes[label, first + bit] += whole_votes[label, bit]
+    return votes
 
 
-@kernel
-def vote_by_lists(
-    table: np.ndarray,
-    roots: np.ndarray,
-    columns: np.ndarray,
-    thresholds: np.ndarray,
-    children: np.ndarray,
-    outcomes: np.ndarray,
-    mixtures: np.ndarray,
-    votes: np.ndarray,
-) -> None:
-    """For large trees: a node parts the list of the points that reach it, as quicksort does.
+@intrinsic
+def _lowest_bit(typing: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set."""
 
-    There are at most 65,536 points. Adds to `votes`, which has a row for each label.
-    """
-    labels, points = votes.shape
-    whole_votes = np.zeros((labels, points), np.uint16)
-    lists = np.empty((2, points), np.uint16)
-    # Each is a node, the list that holds its points, and their stretch of it. No two share a point.
-    waiting = np.empty((points + 2, 4), np.uint64)
-    one = _index(1)
-    for root in roots:
-        for point in range(points):
-            lists[0, point] = point
-        waiting[0, 0], waiting[0, 1], waiting[0, 2], waiting[0, 3] = root, 0, 0, points
-        count = one
-        while count:
-            count -= one
-            node, side, low, high = waiting[count, 0], waiting[count, 1], waiting[count, 2], waiting[count, 3]
-            threshold = thresholds[node]
-            if threshold != threshold:
-                outcome = _index(outcomes[node])
-                if outcome < _index(labels):
-                    for place in range(low, high):
-                        whole_votes[outcome, lists[side, place]] += 1
-                    continue
-                for label in range(labels):
-                    share = mixtures[outcome - _index(labels), label]
-                    for place in range(low, high):
-                        votes[label, lists[side, place]] += share
-                continue
-            column, other, middle = columns[node], one - side, low
-            for place in range(low, high):
-                # The point is written to both ends of the gap, and stays at the one where it belongs.
-                point = lists[side, place]
-                lists[other, middle] = point
-                lists[other, high - one - place + middle] = point
-                middle += _index(table[column, point] <= threshold)
-            child = _index(children[node])
-            for reached, start, end in ((child, low, middle), (child + one, middle, high)):
-                waiting[count, 0], waiting[count, 1] = reached, other
-                waiting[count, 2], waiting[count, 3] = start, end
-                count += _index(start < end)
-    for label in range(labels):
-        for point in range(points):
-            votes[label, point] += whole_votes[label, point]
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return types.uint64(types.uint64), emit
 
 
 @intrinsic
