@@ -49,7 +49,7 @@ def measure() -> Parts:
 
 
 def _finishing(scene: Segmented) -> Parts:
-    """An export that is clipped to a scalloped extent and smoothed, against one that is only simplified."""
+    """Exports that are simplified, smoothed, and clipped to a scalloped extent too."""
     frame = scene.grid.footprint
     bites = shapely.buffer(shapely.points(shapely.get_coordinates(frame.exterior.segmentize(400))), 130)
     with scratch() as folder:
@@ -61,18 +61,27 @@ def _finishing(scene: Segmented) -> Parts:
         for project in (whole, cut):
             project.segment("objects", scale=50)
         names = (f"{number}.gpkg" for number in itertools.count())
-        smoothed, simplified = in_turns(
-            lambda: cut.export("objects", to=next(names), smooth=15),
-            lambda: whole.export("objects", to=next(names), simplify=15),
+        exports = {
+            "Along pixel edges": (whole, {}),
+            "With `simplify: 15`": (whole, {"simplify": 15}),
+            "With `smooth: 15`": (whole, {"smooth": 15}),
+            "With an extent and `smooth: 15`": (cut, {"smooth": 15}),
+        }
+
+        def export(project: oboa.Project, options: dict[str, float]) -> int:
+            project.export("objects", to=next(names), **options)
+            return len(project.levels["objects"])
+
+        segmenting, *found = in_turns(
+            partial(oboa.multiresolution, scene.image, 50),
+            *(partial(export, *each) for each in exports.values()),
             repeats=3,
         )
-    yield at_most("Clipped and smoothed, as long as simplified", smoothed.times_as_long_as(simplified), 1)
+    yield at_most("Simplified, as long as along pixel edges", found[1].times_as_long_as(found[0]), 1.5)
+    yield at_most("Clipped and smoothed, as long as segmenting", found[3].times_as_long_as(segmenting), 1)
     yield [
-        {"`export` to a GeoPackage": name, "Objects": len(project.levels["objects"]), **runs.cells()}
-        for name, project, runs in (
-            ("With an extent and `smooth: 15`", cut, smoothed),
-            ("With `simplify: 15`", whole, simplified),
-        )
+        {"`export` to a GeoPackage": name, "Objects": runs.result, **runs.cells()}
+        for name, runs in zip(exports, found, strict=True)
     ]
 
 

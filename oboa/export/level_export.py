@@ -62,8 +62,8 @@ def _write_finished(
 ) -> None:
     from oboa.export.vector.finishing import finished
     from oboa.export.vector.polygon_areas import write_area_table
-    from oboa.export.vector.records import Shapes
     from oboa.export.vector.vector_export import write_shapes
+    from oboa.objects.outlines.polygons import DrawnShapes
     from oboa.objects.outlines.reprojection import longest_edge
 
     delivery, grid = finished(selection, finish), selection.objects.scene.grid
@@ -73,7 +73,7 @@ def _write_finished(
     columns = delivery.selection.columns(features)
     columns.setdefault("polygon_area", areas)
     longest = np.inf if finish.crs else longest_edge(grid)
-    shapes, classes = Shapes(rows, delivery.shapes), objects.network.classes
+    shapes, classes = DrawnShapes(rows, delivery.shapes), objects.network.classes
     write_shapes(path, shapes, finish.crs or grid.crs, columns, tree=classes, longest=longest)
     if table:
         codes = objects.level.state["class"][rows]

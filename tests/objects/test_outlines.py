@@ -12,7 +12,8 @@ from skimage.measure import label
 from oboa.errors import OboaError
 from oboa.objects.outlines import curve_loops, tracing
 from oboa.objects.outlines import polygons as outlines
-from oboa.objects.outlines.polygons import outline_batches, polygons
+from oboa.objects.outlines.polygons import DrawnShapes, outline_batches, polygons
+from oboa.objects.outlines.tangles import may_be_tangled
 from oboa.runtime.workspace import Workspace
 from tests.export.maps import NORTH_UP, TRANSFORMS, drawn, grid_of, patches
 
@@ -221,3 +222,26 @@ def test_the_curve_kernel_filters_as_scipy_does():
     assert inner.sum() > 50
     np.testing.assert_allclose(curve[inner], expected[sources[inner]], atol=0.01)
     assert curve[[0, -1]].tolist() == points[[0, -1]].tolist()
+
+
+@pytest.mark.parametrize("multi", [False, True])
+def test_drawn_shapes_encode_like_shapely(multi):
+    found = trace(patches((40, 40), smoothing=1), TRANSFORMS["rotated"])
+    assert shapely.get_num_interior_rings(found).any()
+    if multi:
+        found = shapely.multipolygons(found, indices=np.sqrt(np.arange(len(found))).astype(int))
+    assert DrawnShapes(np.arange(len(found)), found).to_wkb().to_pylist() == shapely.to_wkb(found).tolist()
+
+
+@pytest.mark.parametrize("size", [3, 4, 6, 12, 40])
+@pytest.mark.parametrize("on_a_lattice", [False, True])
+def test_no_ring_that_geos_finds_tangled_is_passed(size, on_a_lattice):
+    """On a lattice, many rings only touch themselves or double back."""
+    noise = np.random.default_rng(size).normal(size=(5000, size, 2)).view(complex)[..., 0]
+    rings = size / 2 * np.exp(2j * np.pi * np.arange(size) / size) + noise * (1.2 if size < 10 else 0.8)
+    rings = (rings.round() if on_a_lattice else rings) * 10 + complex(500_000, 4_000_000)
+    rings = np.hstack([rings, rings[:, :1]])
+    valid = shapely.is_valid(shapely.polygons(rings.view(float).reshape(len(rings), -1, 2)))
+    doubted = may_be_tangled(rings.ravel(), np.arange(len(rings) + 1) * (size + 1))
+    assert doubted[~valid].all()
+    assert doubted[valid].mean() < (0.5 if on_a_lattice else 0.001)

@@ -23,6 +23,8 @@ from oboa.scene.grid import Grid
 if TYPE_CHECKING:
     from rasterio.crs import CRS
 
+    from oboa.objects.outlines.polygons import DrawnShapes
+
 
 def write_polygons(
     path: str | Path,
@@ -61,7 +63,7 @@ def write_polygons(
 
 def write_shapes(
     path: Path,
-    shapes: Shapes,
+    shapes: Shapes | DrawnShapes,
     crs: CRS | None,
     columns: Mapping[str, np.ndarray],
     *,
@@ -80,7 +82,7 @@ def write_shapes(
     if not single.all() and single.any():
         geometries[single] = shapely.multipolygons(geometries[single, np.newaxis])
     parts = split_rows(shapely.get_num_coordinates(geometries) + 1, BATCH_VERTICES)
-    batches = [Shapes(rows[part], geometries[part]) for part in parts]
+    batches = [type(shapes)(rows[part], geometries[part]) for part in parts]
     kind: Literal["Polygon", "MultiPolygon"] = "Polygon" if single.all() else "MultiPolygon"
     _write(path, Records(kind, batches, columns, crs, {}, tree, longest))
 

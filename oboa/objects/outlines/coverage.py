@@ -56,7 +56,7 @@ class Coverage(NamedTuple):
         near = np.zeros(len(self.rows), bool)
         near[shapely.STRtree(self.polygons).query(border)[1]] = True
         inside = shapely.contains_xy(region, *shapely.bounds(self.polygons)[:, :2].T)
-        faces, marks = faces_inside(self.polygons[near], region, side)
+        faces, marks = faces_inside(_borders_once(self.polygons[near]), region, side)
         owners, owned = inner_points(self.polygons[near], marks)
         return self.only(inside & ~near).plus(Coverage(self.rows[near][owners], faces[owned]))
 
@@ -65,12 +65,10 @@ class Coverage(NamedTuple):
         near = np.unique(shapely.STRtree(self.polygons).query(self.polygons[chosen])[1])
         rings, owners = shapely.get_rings(self.polygons[near], return_index=True)
         starts, ends, ring_of = edges_of(rings)
-        # Only the two sides of one edge have the same middle.
         middles, owners = starts + ends, near[owners[ring_of]]
         wanted = np.flatnonzero(np.isin(middles.real, middles.real[chosen[owners]]))
-        order = wanted[np.argsort(middles[wanted])]
-        twin = np.flatnonzero(middles[order[1:]] == middles[order[:-1]])
-        one, other = order[np.append(twin, twin + 1)], order[np.append(twin + 1, twin)]
+        twins = wanted[_twin_edges(middles[wanted])]
+        one, other = twins.ravel(), twins[::-1].ravel()
         links = Links(owners[one], owners[other], np.abs(ends[one] - starts[one]))
         return links.only(chosen[links.source] | chosen[links.target])
 
@@ -95,19 +93,38 @@ class Coverage(NamedTuple):
 
 
 def faces_inside(
-    polygons: np.ndarray, region: shapely.Geometry, side: float, grid_size: float | None = None
+    outlines: np.ndarray, region: shapely.Geometry, side: float, grid_size: float | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The faces into which the polygons' outlines cut a region, and a point inside each.
+    """The faces into which some outlines cut a region, and a point inside each.
 
     Clipping each polygon by itself could give two neighbours slightly different points on one border.
     """
-    lines = shapely.multilinestrings(shapely.get_rings(np.append(polygons, shapely.get_parts(region))))
+    lines = shapely.multilinestrings(np.append(outlines, shapely.get_rings(shapely.get_parts(region))))
     noded = shapely.union_all(lines, grid_size=grid_size)
     faces = shapely.get_parts(shapely.polygonize([noded]))
     faces = faces[shapely.area(faces) > _CRUMB * side**2]
     marks = shapely.point_on_surface(faces)
     inside = shapely.contains_xy(region, *shapely.get_coordinates(marks).T)
     return shapely.orient_polygons(faces[inside]), marks[inside]
+
+
+def _borders_once(polygons: np.ndarray) -> np.ndarray:
+    """The outlines as lines, each shared edge in only one. GEOS would cut a doubled line at every vertex."""
+    starts, ends, ring_of = edges_of(shapely.get_rings(polygons))
+    kept = np.delete(np.arange(len(starts)), _twin_edges(starts + ends)[1])
+    is_last = (np.diff(kept, append=-1) != 1) | (np.diff(ring_of[kept], append=-1) != 0)
+    # Each edge gives its start, and the last edge of a line its end too.
+    given = np.column_stack([np.ones(len(kept), bool), is_last])
+    points = np.column_stack([starts[kept], ends[kept]])[given]
+    line_of = np.repeat(np.cumsum(is_last) - is_last, 1 + is_last)
+    return shapely.linestrings(points.view(float).reshape(-1, 2), indices=line_of)
+
+
+def _twin_edges(middles: np.ndarray) -> np.ndarray:
+    """Two rows of indices, the lower first. In a coverage, only the two sides of one edge share a middle."""
+    order = np.argsort(middles, kind="stable")
+    twins = np.flatnonzero(middles[order[1:]] == middles[order[:-1]])
+    return order[np.array([twins, twins + 1])]
 
 
 def inner_points(polygons: np.ndarray, points: np.ndarray) -> np.ndarray:

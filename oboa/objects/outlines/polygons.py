@@ -5,6 +5,8 @@ from contextlib import closing
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import shapely
+from affine import Affine
 
 from oboa.errors import OboaError
 from oboa.objects.outlines.coverage import Coverage
@@ -30,6 +32,9 @@ MOST_VERTICES = 45_000_000
 # The measured peak, in bytes for each vertex, of making a polygon a shapely geometry.
 SHAPELY_BYTES = 100
 
+# How every geometry starts in well-known binary.
+_HEADER = np.dtype([("little_endian", "u1"), ("kind", "<u4"), ("count", "<u4")])
+
 
 class Outlines(NamedTuple):
     """A batch of polygons on a grid."""
@@ -47,15 +52,52 @@ class Outlines(NamedTuple):
 
     def to_wkb(self) -> "pa.Array":
         """The polygons as well-known binary. Going through shapely would double the time of an export."""
-        import pyarrow as pa
+        return _encoded(self.rings, self.grid.transform)
 
-        _, vertices, ring_starts, polygon_starts = self.rings
-        starts = starts_of(9 + 4 * np.diff(polygon_starts) + 16 * np.diff(ring_starts[polygon_starts]))
-        buffer = np.empty(starts[-1], np.uint8)
-        transform = np.array(self.grid.transform[:6], float)
-        encode_polygons(vertices, ring_starts, polygon_starts, transform, starts[:-1], buffer)
-        buffers = [None, pa.py_buffer(starts.astype(np.int32)), pa.py_buffer(buffer)]
-        return pa.Array.from_buffers(pa.binary(), len(self.rows), buffers)
+
+class DrawnShapes(NamedTuple):
+    """A batch of shapely polygons, or else of multipolygons, that are flat and not empty."""
+
+    rows: np.ndarray
+    geometries: np.ndarray
+
+    def to_shapely(self) -> np.ndarray:
+        return self.geometries
+
+    def to_wkb(self) -> "pa.Array":
+        """What `shapely.to_wkb` gives, in a quarter of its time."""
+        is_multi = isinstance(self.geometries[0], shapely.MultiPolygon)
+        parts = shapely.get_parts(self.geometries) if is_multi else self.geometries
+        counts = 1 + shapely.get_num_interior_rings(parts)
+        # Asking for rings copies them, so only polygons with holes are asked.
+        sizes = np.repeat(shapely.get_num_coordinates(parts), counts)
+        sizes[np.repeat(counts > 1, counts)] = shapely.get_num_points(shapely.get_rings(parts[counts > 1]))
+        rings = Rings(self.rows, shapely.get_coordinates(parts), starts_of(sizes), starts_of(counts))
+        return _encoded(
+            rings, Affine.identity(), shapely.get_num_geometries(self.geometries) if is_multi else None
+        )
+
+
+def _encoded(rings: Rings, transform: Affine, part_counts: np.ndarray | None = None) -> "pa.Array":
+    """Polygons as well-known binary or, given how many go together, multipolygons."""
+    import pyarrow as pa
+
+    _, vertices, ring_starts, polygon_starts = rings
+    sizes = _HEADER.itemsize + 4 * np.diff(polygon_starts) + 16 * np.diff(ring_starts[polygon_starts])
+    room, firsts = sizes.copy(), np.arange(len(sizes) + 1) if part_counts is None else starts_of(part_counts)
+    if part_counts is not None:
+        room[firsts[:-1]] += _HEADER.itemsize
+    bounds = starts_of(room)
+    buffer, starts = np.empty(bounds[-1], np.uint8), bounds[firsts]
+    encode_polygons(
+        vertices, ring_starts, polygon_starts, np.array(transform[:6], float), bounds[1:] - sizes, buffer
+    )
+    if part_counts is not None:
+        headers = np.full(len(part_counts), np.array((1, shapely.GeometryType.MULTIPOLYGON, 0), _HEADER))
+        headers["count"] = part_counts
+        buffer[np.add.outer(starts[:-1], np.arange(_HEADER.itemsize)).ravel()] = headers.view(np.uint8)
+    buffers = [None, pa.py_buffer(starts.astype(np.int32)), pa.py_buffer(buffer)]
+    return pa.Array.from_buffers(pa.binary(), len(starts) - 1, buffers)
 
 
 def polygons(

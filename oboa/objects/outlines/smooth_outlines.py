@@ -12,6 +12,7 @@ from oboa.objects.outlines import curve_loops
 from oboa.objects.outlines.arcs import Arcs, indices_of, members_of
 from oboa.objects.outlines.coverage import inner_points, pixel_side
 from oboa.objects.outlines.rings import Rings, starts_of
+from oboa.objects.outlines.tangles import may_be_tangled
 from oboa.objects.outlines.tracing import split_rows
 from oboa.runtime.workspace import Workspace
 from oboa.scene.grid import Grid
@@ -111,7 +112,10 @@ class _Curves:
     def _polygons(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         points, offsets, flipped = self._rings(chosen)
         polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, _pairs(points), offsets)
-        return polygons, shapely.is_valid(polygons) & ~np.logical_or.reduceat(flipped, offsets[1][:-1])
+        shells, sound = offsets[1][:-1], ~np.logical_or.reduceat(flipped, offsets[1][:-1])
+        doubtful = sound & ((np.diff(offsets[1]) > 1) | may_be_tangled(points, offsets[0])[shells])
+        sound[doubtful] = shapely.is_valid(polygons[doubtful])
+        return polygons, sound
 
     def _rings(self, chosen: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray], np.ndarray]:
         """The polygons' points, the starts of their rings and polygons, and which rings have flipped."""

@@ -38,7 +38,8 @@ def squared(coverage: Coverage, grid: Grid, footprint: shapely.Geometry) -> Cove
         object,
     )
     # Snapping keeps walls that nearly coincide from making slivers too thin for a double.
-    faces, marks = faces_inside(shapely.get_parts(shapes), footprint, side, grid_size=side / 4096)
+    outlines = shapely.get_rings(shapely.get_parts(shapes))
+    faces, marks = faces_inside(outlines, footprint, side, grid_size=side / 4096)
     shape, face = inner_points(shapes, marks)
     ranks = -shapely.area(shapely.polygons(shapely.get_exterior_ring(coverage.polygons)))
     top = best_in_group(face, ranks[shape], len(faces))
