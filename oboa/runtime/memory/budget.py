@@ -3,6 +3,7 @@
 import gc
 import re
 import shutil
+import time
 import uuid
 import weakref
 from collections.abc import Callable, Iterator
@@ -32,6 +33,8 @@ SMALLEST_TRUE_CAP = 500_000_000
 # Whatever a process held beyond this before the workspace was made is its caller's, as in a notebook.
 _BYTES_AT_START = 150_000_000
 _BYTES_BETWEEN_TIDYING = 50_000_000
+# Asking the system for the memory in use takes as long as a quick block, and holds up the other threads.
+_SECONDS_BETWEEN_LOOKS = 0.02
 # For what no estimate covers: a batch of polygons, the report's pictures, a library loaded late.
 _BYTES_IN_RESERVE = 60_000_000
 # Work this small is never refused: the libraries, not the job, would be to blame.
@@ -61,6 +64,7 @@ class Budget:
         clear_abandoned(self.scratch)
         self._shared = shared
         self._raster_bytes = self._bytes_when_tidy = 0
+        self._next_look = 0.0
         # The work last estimated, and the bytes in use when it began.
         self._work: tuple[object, int] = None, 0
         self._calls, self._bytes_after_call = 0, machine.resident_memory()
@@ -139,11 +143,20 @@ class Budget:
 
     def tidy(self) -> None:
         """Past half of the cap, hand freed memory back whenever a little more has been taken."""
+        if time.monotonic() < self._next_look:
+            return
         resident = machine.resident_memory() - self._callers_bytes
+        if resident < self.memory / 4:
+            self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
         self._bytes_when_tidy = min(self._bytes_when_tidy, resident)
         if resident > max(self.memory / 2, self._bytes_when_tidy + _BYTES_BETWEEN_TIDYING):
             machine.return_freed_memory()
             self._bytes_when_tidy = machine.resident_memory() - self._callers_bytes
+
+    def make_room(self) -> None:
+        """Before work that has no estimate, hand back what has been freed, unless the cap is far off."""
+        if machine.resident_memory() - self._callers_bytes > self.memory / 4:
+            machine.return_freed_memory()
 
     def _in_use(self) -> int:
         if self.memory < SMALLEST_TRUE_CAP:
