@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from oboa.errors import OboaError
 from oboa.objects.level import Level
 from oboa.objects.network import ObjectNetwork
 from oboa.project.history import StepRecord
@@ -14,7 +16,6 @@ from oboa.report.beacon import REPORT, announce
 from oboa.report.stages import Stages
 from oboa.report.subject import StepRow, Subject, short_label
 from oboa.runtime.files.outputs import Outputs
-from oboa.runtime.memory.machine import return_freed_memory
 from oboa.scene.scene import Scene
 
 
@@ -51,6 +52,17 @@ def draw_level(scene: Scene, path: Path, level: Level, *, dissolve: bool = False
     )
 
 
+def picture_job(scene: Scene) -> Callable[[], object]:
+    """What draws the report's pictures of the bands ahead of the report. Any thread may call it."""
+    from oboa.report.contents.page_rasters import draw_pictures
+    from oboa.report.contents.shown_features import shown_bands
+
+    try:
+        return partial(draw_pictures, scene, shown_bands(scene))
+    except OboaError:  # The report says that the image is missing.
+        return lambda: None
+
+
 def write_report(subject: Subject, outputs: Outputs, *, live: bool = False) -> Path:
     """Write report.html to the output folder, and return its path.
 
@@ -60,7 +72,7 @@ def write_report(subject: Subject, outputs: Outputs, *, live: bool = False) -> P
     from oboa.report.page import page_pieces
 
     # The pictures would otherwise come on top of what the steps have freed, and could pass the cap.
-    return_freed_memory()
+    subject.scene.workspace.make_room()
     pieces = page_pieces(subject, edition=uuid.uuid4().hex, live=live)
     with outputs.writing(REPORT) as path, path.open("w", encoding="utf-8", errors="replace") as file:
         file.writelines(pieces)

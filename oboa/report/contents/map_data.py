@@ -19,7 +19,7 @@ from oboa.report.contents.details import Details
 from oboa.report.contents.page_rasters import band_pictures, label_shape, label_tiles, picture_shape
 from oboa.report.contents.pixel_maps import Palette, PixelMap, as_partition, legend_for, pixel_maps
 from oboa.report.contents.points import PointSet, point_sets
-from oboa.report.contents.shown_features import plain_layers
+from oboa.report.contents.shown_features import plain_layers, shown_bands
 from oboa.report.map_view import ground_steps
 from oboa.report.stages import MOST_OBJECTS
 from oboa.report.subject import Subject
@@ -83,7 +83,7 @@ class MapData:
         shape = picture_shape(scene.grid.shape)
         try:
             first, names = [layer.name for layer in scene.picture_layers()], plain_layers(scene)
-            ranked = [scene.layer(name) for name in dict.fromkeys(first + names)]
+            ranked = shown_bands(scene)
             bands = band_pictures(scene, ranked, self.blobs)
         except OboaError:
             # The error would name the file's folder.

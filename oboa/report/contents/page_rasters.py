@@ -57,6 +57,11 @@ def band_pictures(scene: Scene, layers: list[Layer], blobs: Blobs) -> list[dict[
     return bands
 
 
+def draw_pictures(scene: Scene, layers: list[Layer]) -> None:
+    """Leave with the scene the pictures that `band_pictures` is going to ask for."""
+    band_pictures(scene, layers, Blobs(MOST_PICTURE_BYTES))
+
+
 def label_tiles(partition: Partition, blobs: Blobs, codes: np.ndarray | None = None) -> dict[str, Any]:
     """The label raster in tiles. With `codes`, a pixel holds its object's class code + 1, not its id."""
     shape, workspace = label_shape(partition.shape), partition.workspace

@@ -13,6 +13,7 @@ from oboa.expressions.ruleset import Ruleset
 from oboa.expressions.terms import Band, Call, Constant, Term
 from oboa.objects.objects import Objects
 from oboa.report.stages import Stage
+from oboa.scene.layer import Layer
 from oboa.scene.scene import Scene
 
 # 1 less the lead of an object's class over the runner-up. The page calls it uncertainty.
@@ -66,6 +67,12 @@ def plain_layers(scene: Scene) -> list[str]:
     return [layer.name for layer in scene.layers()] + [
         name for name, term in named.items() if _is_arithmetic(term, scene.image.name)
     ]
+
+
+def shown_bands(scene: Scene) -> list[Layer]:
+    """The plain layers, led by those that best show the image."""
+    names = [layer.name for layer in scene.picture_layers()] + plain_layers(scene)
+    return [scene.layer(name) for name in dict.fromkeys(names)]
 
 
 def bound(ruleset: Ruleset, texts: Iterable[str], scope: Scope) -> dict[str, Term]:
