@@ -23,7 +23,7 @@ from oboa.inputs.vector_files import is_vector_source
 from oboa.inputs.vectors import VectorInput, open_vector
 from oboa.runtime.blocks import Window, blocks
 from oboa.runtime.discovery import import_all
-from oboa.runtime.keys import Memo, key_of, unique_key
+from oboa.runtime.keys import UNIQUE, Memo, key_of, unique_key
 from oboa.runtime.progress import silenced
 from oboa.runtime.workspace import Workspace
 from oboa.samples.samples import Samples, code_named, samples_from_layer
@@ -280,7 +280,9 @@ class Scene:
             layer = layer.stored(self.workspace, np.float64)
             return replace(layer, key=key_of(*self.workspace.map(_block_key, blocks(layer.shape), layer)))
         keys = term.resolved(lambda kind, value: getattr(self.argument(kind, value), "key", value))
-        key = key_of(declaration.name, keys, self.grid.key, sorted(fitted))
+        # A function that reads more than its arguments, such as the sun in a header, keys its layer by that.
+        own = [] if layer.key.startswith(UNIQUE) else [layer.key]
+        key = key_of(declaration.name, keys, self.grid.key, sorted(fitted), *own)
         return replace(layer, key=key, metres_per_unit=self._unit_of(term))
 
     def _unit_of(self, term: Call) -> float | None:

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shutil
 
 import numpy as np
 import pytest
@@ -83,6 +84,17 @@ def test_workers_and_memory_change_nothing_and_nodata_stays_nodata(tiny, monkeyp
     )
     np.testing.assert_array_equal(one.read(), pickle.loads(pickle.dumps(other)).read())
     assert (np.isnan(one.read()) == np.isnan(image[0])).all()
+
+
+def test_a_network_that_has_changed_in_its_folder_gives_other_layers(tiny, tmp_path):
+    def key():
+        return oboa.Project({"image": IMAGE}).scene.layer(call(tmp_path, ", number=1")).key
+
+    shutil.copytree(tiny, tmp_path, dirs_exist_ok=True)
+    before, settings = key(), tmp_path / "config.json"
+    assert key() == before
+    settings.write_text(settings.read_text().replace("0.25", "0.5"))
+    assert key() != before
 
 
 def test_a_rerun_does_not_load_the_network(tiny, tmp_path, monkeypatch):

@@ -30,6 +30,14 @@ def test_illumination_follows_the_formula_and_is_defined_on_level_ground():
     assert_allclose(scene_of(dem=np.zeros((3, 3))).layer(f"illumination(dem, {SUN})").read(), 0.5, atol=1e-6)
 
 
+def test_illumination_under_another_images_sun_is_not_taken_from_the_cache(tmp_path):
+    def key(name, tags):
+        image = write_raster(tmp_path / name, COLS + 1.0, tags=tags)
+        return scene_of(image=image, dem=HILLS).layer("illumination(dem)").key
+
+    assert key("a.tif", TAGS) == key("b.tif", TAGS) != key("c.tif", TAGS | {"SUN_ELEVATION": 60})
+
+
 @pytest.mark.parametrize("function", ["lambertian", "minnaert", "c_correction"])
 def test_each_correction_undoes_its_own_model_and_leaves_shade_alone(function):
     incidence, tilt = lighting()

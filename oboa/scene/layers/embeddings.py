@@ -144,7 +144,7 @@ def embedding(
         return _embed(scene, bands, PretrainedNetwork(_source(scene, network), device), cell, dimensions)
 
     features = scene.cached(("embedding", bands, network, cell, dimensions, device), embed)
-    return Layer(scene.grid.shape, EmbeddedFeature(features, number - 1, bands[0]))
+    return Layer(scene.grid.shape, EmbeddedFeature(features, number - 1, bands[0]), key=features.key)
 
 
 def _source(scene: Scene, network: str) -> Path | str:
