@@ -54,7 +54,7 @@ class Fingerprint:
     """The files, URLs and arrays of an input, as they were when it was opened.
 
     Sizes and times are noted at once. Contents are digested on first use, so that checking a ruleset reads
-    none. Times alone would not do: a copy can bring them along, and Windows keeps no time of change.
+    none. Times alone would not do: a copy can bring them along, and some disks keep no time of change.
     """
 
     def __init__(
@@ -69,7 +69,7 @@ class Fingerprint:
     def paths(self) -> tuple[Path, ...]:
         """Each file or folder, followed by its parts in the order of their names."""
         listed = (
-            each for path, stamps in self._stamps.items() for each in (path, *sorted(_essential([stamps])))
+            each for path, stamps in self._stamps.items() for each in (path, *_in_order(_essential([stamps])))
         )
         return tuple(dict.fromkeys(listed))
 
@@ -182,7 +182,7 @@ def _files_of(path: Path, folders: dict[Path, dict[str, Path]]) -> list[Path]:
     """`folders` keeps each folder's listing by lower-case name, since a mosaic has many tiles in one."""
     whole = path.parent if path.name in _ZARR_HEADERS else path
     if whole.is_dir():
-        return sorted(
+        return _in_order(
             each for each in whole.rglob("*") if each.is_file() and not _NO_DATA_FILE.fullmatch(each.name)
         )
     if path.parent not in folders:
@@ -191,6 +191,11 @@ def _files_of(path: Path, folders: dict[Path, dict[str, Path]]) -> list[Path]:
     parts = _PARTS.get(suffix, () if suffix.startswith(".tif") else (".hdr",))
     wanted = [stem + ending for ending in parts] + [name + ending for ending in _SIDECARS]
     return [path, *filter(None, map(folders[path.parent].get, wanted))]
+
+
+def _in_order(files: Iterable[Path]) -> list[Path]:
+    """The same order on every system, since saved projects travel. Windows would ignore letter case."""
+    return sorted(files, key=lambda file: file.parts)
 
 
 def _is_cosmetic(file: Path) -> bool:

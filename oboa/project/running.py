@@ -146,6 +146,7 @@ def follow(project: Project, ruleset: Ruleset, opened: Opened | None = None) -> 
 def running(project: Project, *, live: bool = False) -> Iterator[None]:
     """Use the output folder's cache for this block's steps, then publish their files and the usual ones."""
     outputs = project.outputs
+    outputs.require_closed()
     with (
         project.workspace.cache.in_folder(outputs.folder),
         outputs.together(),

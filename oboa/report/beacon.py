@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from oboa.runtime.files.windows import patiently
+
 REPORT = "report.html"
 BEACON = ".oboa-live.js"
 SECONDS_BETWEEN_BEATS = 1.0
@@ -36,7 +38,7 @@ def announce(folder: Path, state: str = "done", places: Sequence[str] = ()) -> N
         news = {"edition": edition[1].decode(), "state": state, "places": list(places), "beat": beat}
         try:
             staged.write_text(f"hearNews({json.dumps(news)});\n", encoding="utf-8")
-            staged.replace(folder / BEACON)
+            patiently(staged.replace, folder / BEACON)
         finally:
             staged.unlink(missing_ok=True)
 

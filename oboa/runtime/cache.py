@@ -14,6 +14,7 @@ import numpy as np
 import oboa
 from oboa.runtime.blocks import LABEL, Raster, Window, blocks
 from oboa.runtime.files.claims import Claim, clear_abandoned
+from oboa.runtime.files.windows import patiently
 from oboa.runtime.keys import UNIQUE, key_of, stamp_of
 from oboa.runtime.memory.budget import Budget
 from oboa.runtime.memory.chunks import DiskRaster, ScratchError, copy_block
@@ -130,7 +131,7 @@ class Cache:
                 described |= {"shape": shape, "checksums": list(checksums)}
             np.savez(claim.folder / "arrays.npz", *entry.arrays, **described)
             shutil.rmtree(path, ignore_errors=True)
-            claim.folder.rename(path)
+            patiently(claim.folder.rename, path)
         finally:
             claim.release()
 

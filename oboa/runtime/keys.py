@@ -1,12 +1,15 @@
 """Keys that name a result by what it was made from, and the memo that looks results up by them."""
 
 import hashlib
+import sys
 import uuid
 from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+
+from oboa.runtime.files.windows import change_time
 
 Value = TypeVar("Value")
 
@@ -49,7 +52,8 @@ class Memo(dict[Hashable, Any]):
 def stamp_of(path: Path) -> tuple[int, ...]:
     """Changes whenever a file does. A copy can bring its size and date along, but not its change time."""
     status = path.stat()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    changed = change_time(path) if sys.platform == "win32" else status.st_ctime_ns
+    return status.st_size, status.st_mtime_ns, changed
 
 
 def _named(part: Any) -> Any:

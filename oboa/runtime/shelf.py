@@ -3,6 +3,7 @@
 import pickle
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,8 +24,10 @@ class Shelved(NamedTuple):
         return self.value if pickled is None else pickle.loads(pickled)
 
     def discard(self) -> None:
+        # A file that Windows keeps, because something has it open, goes later with its shelf.
         if self.file:
-            self.file.unlink(missing_ok=True)
+            with suppress(OSError):
+                self.file.unlink()
 
 
 class Shelf(NamedTuple):

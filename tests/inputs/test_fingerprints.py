@@ -36,8 +36,8 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def like_windows(monkeypatch):
-    """There a file's ctime is its creation, which no edit moves."""
+def without_change_times(monkeypatch):
+    """As on a memory stick, whose file system keeps none."""
     monkeypatch.setattr(
         fingerprints, "stamp_of", lambda path: (path.stat().st_size, path.stat().st_mtime_ns, 0)
     )
@@ -129,7 +129,7 @@ def table_of(out):
     return Path(out, "cells.csv").read_text()
 
 
-@pytest.mark.usefixtures("like_windows")
+@pytest.mark.usefixtures("without_change_times")
 @pytest.mark.parametrize("kind", WRITERS)
 def test_after_any_edit_a_rerun_equals_a_fresh_run_and_a_saved_project_notices(kind):
     first, second = np.random.default_rng(len(kind)).choice(100, 2, replace=False).tolist()
@@ -142,7 +142,7 @@ def test_after_any_edit_a_rerun_equals_a_fresh_run_and_a_saved_project_notices(k
     assert before != table_of("out") == table_of("fresh")
 
 
-@pytest.mark.usefixtures("like_windows")
+@pytest.mark.usefixtures("without_change_times")
 @pytest.mark.parametrize("kind", sorted(WRITERS.keys() - {"aux.xml"}))
 def test_an_input_changed_after_opening_is_refused(kind):
     edit(kind, 1)
@@ -175,7 +175,7 @@ def test_touching_or_viewing_a_file_is_no_change():
     assert cells["max(other)"].max() == values(1).max()
 
 
-@pytest.mark.usefixtures("like_windows")
+@pytest.mark.usefixtures("without_change_times")
 def test_a_very_large_file_is_known_by_samples_of_it_too(monkeypatch):
     monkeypatch.setattr(fingerprints, "MOST_DIGESTED_BYTES", 10)
     keys = []
@@ -184,6 +184,13 @@ def test_a_very_large_file_is_known_by_samples_of_it_too(monkeypatch):
         os.utime("large.bin", (1e9, 1e9))
         keys.append(Fingerprint("large", [Path("large.bin")]).key)
     assert keys[0] == keys[1] != keys[2]
+
+
+def test_the_files_of_a_folder_are_recorded_in_the_same_order_on_every_system():
+    Path("store").mkdir()
+    for name, size in ("a", 1), ("B", 2):
+        Path("store", name).write_bytes(bytes(size))
+    assert [file["bytes"] for file in Fingerprint("store", [Path("store")]).record["files"]] == [2, 1]
 
 
 @pytest.mark.parametrize("query", ["", "?etag"])

@@ -2,13 +2,14 @@
 
 import re
 import shutil
-import tempfile
+import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
 from oboa.errors import OboaError
 from oboa.expressions.ruleset import Ruleset
 from oboa.ruleset.document import parse_document
+from oboa.runtime.files.windows import patiently, require_replaceable
 
 _ANCHOR = re.compile(r"(&\S+\s+)?")
 
@@ -36,12 +37,12 @@ def write_params(ruleset: Ruleset, values: Mapping[str, float]) -> list[Path]:
     staged: dict[Path, Path] = {}
     try:
         for file, contents in edited_files(ruleset, values).items():
-            with tempfile.NamedTemporaryFile(dir=file.parent, prefix=".oboa-", delete=False) as successor:
-                staged[file] = Path(successor.name)
-                successor.write(contents)
+            require_replaceable(file)
+            staged[file] = file.with_name(f".oboa-{uuid.uuid4().hex}")
+            staged[file].write_bytes(contents)
             shutil.copymode(file, staged[file])
         for file, path in staged.items():
-            path.replace(file)
+            patiently(path.replace, file)
     except OSError as error:
         settings = " ".join(f"--set {name}={value:.12g}" for name, value in values.items())
         raise OboaError(

@@ -56,7 +56,7 @@ def tune(
     """
     if trials is not None and trials < 2 * (FOLDS + 1):
         raise OboaError(f"{trials} trials are too few for {FOLDS} folds. Give {2 * (FOLDS + 1)} or more.")
-    with tempfile.TemporaryDirectory(prefix="oboa-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="oboa-", ignore_cleanup_errors=True) as scratch:
         checked = check(ruleset, inputs=inputs, params=params, extent=extent, plugins=plugins, out=scratch)
         before = {name: checked.params[name] for name in checked.ranges}
         if not before:

@@ -11,6 +11,7 @@ import rasterio
 from oboa.export import raster_export
 from oboa.objects.partition import Partition
 from oboa.runtime.blocks import LABEL, Raster, blocks
+from oboa.runtime.files.windows import patiently
 from oboa.runtime.workspace import Workspace
 from oboa.scene.grid import Grid
 
@@ -46,13 +47,13 @@ def write_labels(archive: ZipFile, name: str, partition: Partition, grid: Grid) 
     path = Path(f"{archive.filename}.tif")
     raster_export.write_labels(path, partition.labels, grid, partition.workspace, for_viewing=False)
     archive.write(path, name)
-    path.unlink()
+    patiently(path.unlink)
     return name
 
 
 def read_labels(archive: ZipFile, name: str, count: int, grid: Grid, workspace: Workspace) -> Raster:
     with (
-        tempfile.TemporaryDirectory(prefix="oboa-") as folder,
+        tempfile.TemporaryDirectory(prefix="oboa-", ignore_cleanup_errors=True) as folder,
         rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES),
         rasterio.open(archive.extract(name, folder), driver="GTiff") as dataset,
     ):

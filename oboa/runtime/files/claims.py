@@ -1,8 +1,8 @@
 """Temporary folders that a later run can clear away if, and only if, their owner has died."""
 
+import secrets
 import shutil
 import sys
-import tempfile
 import weakref
 from contextlib import suppress
 from pathlib import Path
@@ -26,7 +26,9 @@ class Claim:
     def __init__(self, parent: Path) -> None:
         parent.mkdir(parents=True, exist_ok=True)
         clear_abandoned(parent)
-        root = Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
+        root = parent / f"{PREFIX}{secrets.token_hex(4)}"
+        # On Windows, files that move out of a private folder would stay closed to their user's colleagues.
+        root.mkdir(0o777 if sys.platform == "win32" else 0o700)
         lock = (root / _LOCK).open("wb", buffering=0)
         self.folder = root / "files"
         self.release = weakref.finalize(self, _remove, root, lock)
@@ -50,10 +52,12 @@ def clear_abandoned(parent: Path) -> None:
 
 
 def _remove(root: Path, lock: IO[bytes]) -> None:
-    # The lock goes last, so that a removal that is itself cut short is finished by the next run.
+    # The lock goes last, so that the next run finishes a removal that was cut short. On Windows, any file
+    # that is still open does that.
     shutil.rmtree(root / "files", ignore_errors=True)
     lock.close()
-    shutil.rmtree(root, ignore_errors=True)
+    if not (root / "files").exists():
+        shutil.rmtree(root, ignore_errors=True)
 
 
 def _take(lock: IO[bytes]) -> bool:

@@ -3,7 +3,8 @@
 import filecmp
 import os
 import shutil
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from itertools import count
@@ -11,7 +12,11 @@ from pathlib import Path
 
 from oboa.errors import OboaError, listing
 from oboa.runtime.files.ledger import LEDGER, Ledger, digest_of, family_of, main_files
+from oboa.runtime.files.windows import is_open_elsewhere, patiently, require_replaceable
 from oboa.runtime.progress import log
+
+# Unless it has been set to take longer paths, Windows stops at 260 characters. Working folders add some.
+_LONG_ON_WINDOWS = 200
 
 
 @contextmanager
@@ -25,6 +30,7 @@ def published(stage: Path, names: list[Path], folder: Path, backups: Path) -> It
     with undo:
         with writing_errors(folder):
             digests = {name: digest_of(stage / name) for name in names}
+        require_closed(folder, names)
         old, foreign = [], []
         for main in main_files(names):
             with writing_errors(folder / main):
@@ -52,16 +58,32 @@ def published(stage: Path, names: list[Path], folder: Path, backups: Path) -> It
         )
 
 
+def require_closed(folder: Path, names: Iterable[Path]) -> None:
+    """Refuse to go on if Windows would not let these files of the folder, or their sidecars, be replaced."""
+    for file in filter(os.path.isfile, (folder / each for name in names for each in family_of(name))):
+        with writing_errors(file):
+            require_replaceable(file)
+
+
 @contextmanager
 def writing_errors(path: Path) -> Iterator[None]:
     """Turn the system's errors into a message that names the file."""
     try:
         yield
     except OSError as error:
-        raise OboaError(
-            f"Cannot write {path}: {error.strerror or error}. Check that there is room, that you may write "
-            "there and that no other program has the file open."
-        ) from error
+        raise OboaError(f"Cannot write {path}: {_cause_and_remedy(error, path)}") from error
+
+
+def _cause_and_remedy(error: OSError, path: Path) -> str:
+    if is_open_elsewhere(error):
+        return "it is open in another program. Close it there, or in a GIS remove its layer, and run again."
+    cause = str(error.strerror or error).rstrip(".")
+    if sys.platform == "win32" and len(str(path.absolute())) > _LONG_ON_WINDOWS:
+        return f"{cause}. The path may be too long for Windows. Choose a folder with a shorter one."
+    return (
+        f"{cause}. Check that there is room, that you may write there and that no other program has the "
+        "file open."
+    )
 
 
 def _swap(new: Path, target: Path, backup: Path, undo: ExitStack) -> None:
@@ -74,9 +96,9 @@ def _swap(new: Path, target: Path, backup: Path, undo: ExitStack) -> None:
     # This is noted first, so that a Ctrl+C straight after the move cannot escape it.
     undo.callback(_restore, target, backup, new if replacing else target)
     if replacing:
-        new.replace(target)
+        patiently(new.replace, target)
     else:
-        target.unlink()
+        patiently(target.unlink)
 
 
 def _restore(target: Path, backup: Path, moved: Path) -> None:
@@ -85,9 +107,9 @@ def _restore(target: Path, backup: Path, moved: Path) -> None:
         return
     with writing_errors(target):
         if backup.exists():
-            backup.replace(target)
-        else:
-            target.unlink(missing_ok=True)
+            patiently(backup.replace, target)
+        elif target.exists():
+            patiently(target.unlink)
 
 
 def _drop_copy(copy: Path, original: Path) -> None:

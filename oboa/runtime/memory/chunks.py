@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 
 from oboa.errors import OboaError
 from oboa.runtime.blocks import BLOCK, Raster, Shape, Window, blocks_under
+from oboa.runtime.files.windows import patiently
 
 
 class DiskRaster:
@@ -95,7 +96,7 @@ class DiskRaster:
         draft = file.with_name(f"{uuid.uuid4().hex}.partial")
         try:
             draft.write_bytes(content)
-            draft.replace(file)
+            patiently(draft.replace, file)
         except OSError as error:
             raise ScratchError(self.path, error) from error
 

@@ -75,6 +75,9 @@ def _glibc() -> ctypes.CDLL | None:
 def temporary_folder_on_disk() -> Path:
     """The system's temporary folder, unless that lives in memory, where spilling would save nothing."""
     usual = Path(tempfile.gettempdir())
+    # Windows has no such folder, and listing its drives would wait for any that is on a lost network.
+    if psutil.WINDOWS:
+        return usual
     kinds = {Path(each.mountpoint): each.fstype for each in psutil.disk_partitions(all=True)}
     for folder in (usual, Path("/var/tmp"), Path.cwd()):
         path = folder.resolve()

@@ -10,6 +10,7 @@ from pathlib import Path
 from oboa.errors import OboaError
 from oboa.ruleset.document import MAX_BYTES, read_text
 from oboa.runtime.files.publishing import writing_errors
+from oboa.runtime.files.windows import patiently
 
 
 class Conflict(OboaError):
@@ -76,6 +77,6 @@ def _replace(path: Path, text: str) -> None:
         try:
             draft.write_text(text, encoding, newline="\r\n" if b"\r\n" in old else "\n")
             shutil.copymode(path, draft)
-            draft.replace(path)
+            patiently(draft.replace, path)
         finally:
             draft.unlink(missing_ok=True)
