@@ -16,7 +16,7 @@ from oboa.runtime.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# The releases of numba whose private cache `_load_quickly` is known to fit.
+# The releases of numba whose private cache `_load_quickly` and `_save_if_possible` are known to fit.
 _QUICK_LOADING = (0, 61) <= numba.version_info.short <= (0, 68)
 
 _IMPORT = re.compile(r"^from (\S+) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -33,6 +33,7 @@ def kernel(function: Function, **options: Any) -> Function:
         compiled: Any = numba.njit(function, cache=True, **options)
         if _QUICK_LOADING:
             _load_quickly(compiled._cache)
+            _save_if_possible(compiled._cache)
     except RuntimeError:  # No folder can be written, as in a container whose user has no home.
         compiled = numba.njit(function, **options)
     function.__qualname__ = compiled.__qualname__ = name
@@ -78,6 +79,24 @@ def _load_quickly(stored: Any) -> None:
             return stored._load_overload(signature, context)
 
     stored.load_overload = load
+
+
+def _save_if_possible(stored: Any) -> None:
+    """Let a kernel run though it cannot be kept: the disk is full, or the path too long for Windows."""
+    save = stored.save_overload
+
+    def save_or_say(*arguments: Any) -> None:
+        try:
+            save(*arguments)
+        except OSError:
+            _say_not_kept(stored.cache_path)
+
+    stored.save_overload = save_or_say
+
+
+@cache
+def _say_not_kept(folder: str) -> None:
+    log.info(f"Cannot keep kernels in {folder}. Set NUMBA_CACHE_DIR to a folder with room and a short path.")
 
 
 class _CompileNotice(event.Listener):

@@ -22,6 +22,19 @@ def test_a_kernel_with_nowhere_to_be_kept_still_runs_and_names_the_remedy(monkey
     assert "NUMBA_CACHE_DIR" in caplog.text
 
 
+def test_a_kernel_that_cannot_be_saved_still_runs_and_names_the_remedy(monkeypatch, caplog):
+    def too_long(*_):
+        raise FileNotFoundError(2, "The system cannot find the path specified")
+
+    def triple(x):
+        return 3 * x
+
+    monkeypatch.setattr(numba.core.caching.IndexDataCacheFile, "save", too_long)
+    with caplog.at_level(logging.INFO, "oboa"):
+        assert kernels.kernel(triple)(14) == 42
+    assert "a short path" in caplog.text
+
+
 def test_kept_kernels_load_without_the_compiler(tmp_path):
     (tmp_path / "loops.py").write_text(
         "import numpy\nfrom oboa.runtime.kernels import kernel\n"
