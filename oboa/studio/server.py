@@ -1,5 +1,6 @@
 """The web server between the page and a `Workbench`."""
 
+import asyncio
 import inspect
 import json
 import secrets
@@ -47,7 +48,13 @@ def serving(workbench: Workbench, port: int = 0) -> Iterator[Guard]:
         guard, log_config=None, access_log=False, lifespan="off", ws="none", proxy_headers=False
     )
     server = uvicorn.Server(config)
-    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+
+    def serve() -> None:
+        # The usual loop of Windows prints a traceback whenever a browser drops a connection.
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            runner.run(server.serve([listener]))
+
+    thread = threading.Thread(target=serve, daemon=True)
     thread.start()
     try:
         yield guard

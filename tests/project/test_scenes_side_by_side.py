@@ -3,12 +3,10 @@
 import csv
 import logging
 import os
-import signal
 import subprocess
 import sys
 import threading
 import time
-from functools import partial
 from pathlib import Path
 
 import psutil
@@ -19,12 +17,11 @@ from oboa.expressions import functions
 from oboa.runtime.files.claims import PREFIX
 from tests.runtime.jobs import RULES, scene_values, written
 from tests.support import write_raster
-
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+from tests.terminal import in_a_terminal, press_ctrl_c
 
 # A file beside the ruleset, such as "64.dies", says what befalls the scene of that width.
 PLUGIN = """
-import os, signal, time
+import os, time
 from pathlib import Path
 import numpy as np
 import oboa
@@ -35,9 +32,9 @@ def process_id(objects):
     print("Printing does no harm.")
     if Path(f"{width}.dies_once").exists():
         Path(f"{width}.dies_once").unlink()
-        os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getpid(), 9)
     if Path(f"{width}.dies").exists():
-        os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getpid(), 9)
     if Path(f"{width}.fails").exists():
         raise ValueError("no luck")
     if Path(f"{width}.is_large").exists():
@@ -113,7 +110,8 @@ def test_deaths_failures_and_large_scenes_cost_no_other_scene():
     for name in ("64.dies_once", "65.dies", "66.fails", "67.is_large"):
         Path(name).touch()
     outcomes = run()
-    assert "died twice (signal 9)" in outcomes["65"].error and "no luck" in outcomes["66"].error
+    cause = "exit status 9" if sys.platform == "win32" else "signal 9"
+    assert f"died twice ({cause})" in outcomes["65"].error and "no luck" in outcomes["66"].error
     assert process_of(64) != os.getpid() == process_of(67)
     assert not list(Path("out").rglob(f"{PREFIX}*"))
     for name in ("65.dies", "66.fails"):
@@ -124,22 +122,17 @@ def test_deaths_failures_and_large_scenes_cost_no_other_scene():
     ]
 
 
-@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
-def test_a_stopped_batch_ends_its_processes_and_is_resumed(name):
+@pytest.mark.parametrize("stop", [press_ctrl_c, subprocess.Popen.kill])
+def test_a_stopped_batch_ends_its_processes_and_is_resumed(stop):
     Path("64.stalls").touch()
     options = ["--each", "image=*.tif", "--plugin", "plugin.py", "--memory", "4GB", "--workers"]
     command = [sys.executable, "-m", "oboa", "run", "rules.yaml", *options]
-    # A shell's background jobs ignore Ctrl+C, and hand that down.
-    as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(
-        [*command, "2"], stderr=subprocess.PIPE, start_new_session=True, preexec_fn=as_in_a_terminal
-    ) as batch:
+    with in_a_terminal([*command, "2"], stderr=subprocess.PIPE) as batch:
         while not (Path("stalled").exists() and len(list(Path("out").glob("*/.oboa-done.json"))) == 3):
             assert batch.poll() is None
             time.sleep(0.05)
-        children = psutil.Process(batch.pid).children()
-        # Ctrl+C goes to all processes of the terminal.
-        (os.killpg if name == "SIGINT" else os.kill)(batch.pid, getattr(signal, name))
+        children = [each for each in psutil.Process(batch.pid).children() if each.name() != "conhost.exe"]
+        stop(batch)
         # The pipe ends only when the children, which share it, have ended too.
         _, errors = batch.communicate(timeout=60)
     assert len(children) == 2 and b"Traceback" not in errors

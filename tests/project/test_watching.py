@@ -1,7 +1,5 @@
-import signal
 import subprocess
 import sys
-from functools import partial
 
 import numpy as np
 import pytest
@@ -14,6 +12,7 @@ from oboa.project import watching
 from oboa.runtime.cache import Cache
 from oboa.segmentation import multiresolution
 from tests.support import write_raster
+from tests.terminal import in_a_terminal, press_ctrl_c
 
 RULES = """\
 oboa: 1
@@ -132,14 +131,9 @@ def test_includes_plugins_and_their_imports_are_followed(rules):
     assert next(runs).changed == {"strips": (0, 5)}
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_the_command_reports_each_run_and_stops_on_ctrl_c(rules):
     command = [sys.executable, "-m", "oboa", "run", rules, "--out", rules.parent / "out", "--watch"]
-    # Tests that run as a background job would pass on its deafness to Ctrl+C.
-    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, preexec_fn=listen
-    ) as process:
+    with in_a_terminal(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
 
         def one_run():
             lines = []
@@ -155,7 +149,7 @@ def test_the_command_reports_each_run_and_stops_on_ctrl_c(rules):
             assert "The earlier outputs stay" in one_run()
             edit(rules, ">>", ">")
             assert "2 of 5 objects changed class" in one_run()
-            process.send_signal(signal.SIGINT)
+            press_ctrl_c(process)
             assert process.wait(30) == 0
         finally:
             process.kill()

@@ -1,6 +1,5 @@
 """Real processes, killed or out of room in mid-run."""
 
-import signal
 import subprocess
 import sys
 
@@ -11,8 +10,7 @@ from oboa.runtime.cache import FOLDER
 from oboa.runtime.files.claims import PREFIX, Claim, clear_abandoned
 from oboa.segmentation import multiresolution
 from tests.runtime.jobs import RULES, write_job, written
-
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
+from tests.terminal import posix_signal
 
 # Stops the run once its exports are staged, and says so.
 PLUGIN = """
@@ -45,20 +43,20 @@ def earlier(tmp_path):
     return files(tmp_path / "out")
 
 
-@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("name", [pytest.param("terminate", marks=posix_signal), "kill"])
 def test_a_killed_run_leaves_earlier_outputs_and_is_resumed(tmp_path, earlier, monkeypatch, name):
     (tmp_path / "stalling.yaml").write_text(STALLING, encoding="utf-8")
     (tmp_path / "plugin.py").write_text(PLUGIN, encoding="utf-8")
     arguments = command(tmp_path, "stalling.yaml", "--plugin", tmp_path / "plugin.py")
     with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        assert process.stdout.readline() == b"stalled\n"
+        assert process.stdout.readline().strip() == b"stalled"
         for folder in ("out", "scratch"):
             clear_abandoned(tmp_path / folder)
         assert len(leftovers(tmp_path)) == 2, "a live run's folders stay"
-        process.send_signal(getattr(signal, name))
+        getattr(process, name)()
         assert process.wait() != 0
     assert files(tmp_path / "out") == earlier
-    assert len(leftovers(tmp_path)) == (2 if name == "SIGKILL" else 0)
+    assert len(leftovers(tmp_path)) == (2 if name == "kill" else 0)
 
     expected = oboa.run(tmp_path / "rules.yaml", out=tmp_path / "fresh").outputs.folder
     monkeypatch.setattr(multiresolution, "segment_pixels", lambda *_: pytest.fail("segmented again"))
@@ -67,6 +65,7 @@ def test_a_killed_run_leaves_earlier_outputs_and_is_resumed(tmp_path, earlier, m
     assert leftovers(tmp_path) == [project.workspace._claim.folder.parent]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on the size of a process's files")
 def test_a_full_scratch_disk_is_a_message_and_nothing_is_left(tmp_path, earlier):
     import resource
 

@@ -1,6 +1,5 @@
 """Ctrl+C ends the command quietly, also in compiled code that would never return."""
 
-import signal
 import subprocess
 import sys
 
@@ -8,8 +7,7 @@ import pytest
 
 from oboa.runtime.files.claims import PREFIX
 from tests.runtime.jobs import write_job
-
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+from tests.terminal import in_a_terminal, posix_signal, press_ctrl_c
 
 RULES = """\
 oboa: 1
@@ -46,24 +44,24 @@ start()
 """
 
 
-@pytest.mark.parametrize(("name", "status"), [("SIGINT", 1), ("SIGTERM", 143)])
-def test_a_long_call_of_compiled_code_is_cut_short(tmp_path, name, status):
+@pytest.mark.parametrize(
+    ("stop", "status"), [(press_ctrl_c, 1), pytest.param(subprocess.Popen.terminate, 143, marks=posix_signal)]
+)
+def test_a_long_call_of_compiled_code_is_cut_short(tmp_path, stop, status):
     write_job(tmp_path, RULES, (20, 20))
     (tmp_path / "plugin.py").write_text(PLUGIN, encoding="utf-8")
-    with subprocess.Popen(
+    with in_a_terminal(
         [sys.executable, "-m", "oboa", "run", "rules.yaml", "--plugin", "plugin.py"],
         cwd=tmp_path,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        # A test runner in the background would pass on its own deafness to Ctrl+C.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
             assert process.stdout.readline() == "started\n"
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(0.2)
-            process.send_signal(getattr(signal, name))
+            stop(process)
             assert process.wait(30) == status
         finally:
             process.kill()

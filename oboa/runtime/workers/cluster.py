@@ -18,12 +18,11 @@ from oboa.errors import OboaError, listing
 from oboa.runtime.memory.chunks import ScratchError
 from oboa.runtime.shelf import Shelf, Shelved
 from oboa.runtime.workers.blas import one_blas_thread
-from oboa.runtime.workers.processes import Died, JobProcess, Start
+from oboa.runtime.workers.processes import SECONDS_BETWEEN_LOOKS, Died, JobProcess, Start, next_in
 from oboa.runtime.workers.user_code import packed
 
 SECONDS_TO_CONNECT = 10
 SECONDS_FOR_A_WORKER = 60
-_SECONDS_BETWEEN_LOOKS = 0.2
 # A task costs the scheduler about as much time as a light block takes, so one carries several.
 _MOST_ITEMS_IN_A_TASK = 8
 
@@ -77,7 +76,7 @@ class Cluster:
         running: dict[Any, tuple[int, Shelved]] = {}
 
         def next_result() -> tuple[int, Any]:
-            index, job = running.pop(future := finished.get())
+            index, job = running.pop(future := next_in(finished))
             try:
                 return index, _collected(future, job)
             except OboaError as error:
@@ -202,7 +201,7 @@ def _run_job(shelved: Shelved, folder: Path, shelf: Shelf) -> Shelved:
     start, job = shelved.get()
     with ThreadPoolExecutor(1) as pool, closing(JobProcess(start, folder)) as process:
         future = pool.submit(process.result, job)
-        while not wait([future], _SECONDS_BETWEEN_LOOKS).done:
+        while not wait([future], SECONDS_BETWEEN_LOOKS).done:
             if not (shelf.folder and shelf.folder.is_dir()):
                 process.close()
         return shelf.put(future.result())

@@ -11,10 +11,10 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import IO, Any, NamedTuple
 
 from oboa.runtime.memory import machine
@@ -23,6 +23,8 @@ from oboa.runtime.workers.user_code import packed
 
 # Makes, once in each process, the function that does the jobs.
 Start = Callable[[], Callable[[Any], Any]]
+
+SECONDS_BETWEEN_LOOKS = 0.2
 
 # Ctrl+C reaches every process of a terminal, and the parent decides what follows.
 _PROGRAM = (
@@ -111,13 +113,23 @@ def side_by_side(start: Start, jobs: Sequence[Any], count: int) -> Iterator[tupl
             idle.put(process)
 
     pool = ThreadPoolExecutor(count)
+    finished: SimpleQueue[Future[tuple[int, Any]]] = SimpleQueue()
     try:
-        for future in as_completed([pool.submit(numbered_result, index) for index in range(len(jobs))]):
-            yield future.result()
+        for index in range(len(jobs)):
+            pool.submit(numbered_result, index).add_done_callback(finished.put)
+        for _ in jobs:
+            yield next_in(finished).result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         for process in processes:
             process.close()
+
+
+def next_in(queue: SimpleQueue[Any]) -> Any:
+    """Wait for a queue's next item in short spells, since on Windows Ctrl+C does not end a wait."""
+    while True:
+        with suppress(Empty):
+            return queue.get(timeout=SECONDS_BETWEEN_LOOKS)
 
 
 def serve() -> None:
