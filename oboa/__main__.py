@@ -14,11 +14,12 @@ def start() -> None:
 
         stopper = Stopper()
         from oboa.cli import main
+        from oboa.cli.command import as_a_shell_would
         from oboa.runtime.memory.machine import has_host, reuse_freed_memory
 
         has_host.set(False)
         reuse_freed_memory()
-        main(prog_name="oboa")
+        main(as_a_shell_would(sys.argv[1:]) if sys.platform == "win32" else None, prog_name="oboa")
     except SystemExit as leaving:
         if stopper and stopper.was_asked():
             stopper.leave(leaving.code)

@@ -1,8 +1,10 @@
 """What commands share: options, logging, progress bars and the reporting of mistakes."""
 
 import functools
+import glob
 import io
 import logging
+import os
 import signal
 import sys
 import threading
@@ -46,6 +48,18 @@ class Command(click.Command):
             except OboaError as error:
                 show_error(error)
                 context.exit(1)
+
+
+def as_a_shell_would(words: Iterable[str]) -> list[str]:
+    """Fill in ~, * and ?, which the shells of Windows leave to each program.
+
+    click would do it too, but in the disk's order, and on a memory stick that is not the order of the bands.
+    """
+    filled: list[str] = []
+    for word in map(os.path.expanduser, words):
+        # Square brackets are common in the names of folders, and mean nothing to those shells.
+        filled += sorted(glob.glob(word.replace("[", "[[]")), key=str.casefold) or [word]  # noqa: PTH207
+    return filled
 
 
 def show_error(error: OboaError) -> None:
