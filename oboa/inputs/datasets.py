@@ -65,7 +65,9 @@ def locate(source: str | Path, folder: str | Path = ".") -> str:
         text = unquote(re.sub(r"^file://(/(?=[A-Za-z]:))?", "", text))
     # A file's own name can look like a driver's prefix.
     prefix, path, rest = ("", text, "") if os.path.lexists(Path(folder, text)) else _split(text)
-    return prefix + str(Path(folder, Path(path).expanduser()).absolute()) + rest
+    file = Path(folder, Path(path).expanduser()).absolute()
+    # Inside an archive GDAL takes no backslashes, even on Windows.
+    return prefix + (file.as_posix() if "/vsi" in prefix else str(file)) + rest
 
 
 def relative_to(source: str, folder: Path) -> str:
