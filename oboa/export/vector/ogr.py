@@ -18,6 +18,7 @@ from oboa.export.vector.arrow import GEOMETRY, record_batch, schema_of
 from oboa.export.vector.qgis import style_table
 from oboa.export.vector.records import Records
 from oboa.expressions.classes import ClassTree
+from oboa.runtime.files.windows import patiently
 from oboa.runtime.postponing import postponed
 
 # pyogrio imports these just to see whether it can, which takes longer than writing most files.
@@ -47,7 +48,7 @@ def write_with_ogr(path: Path, records: Records, driver: str) -> None:
         check_whole(written, driver)
     except (DataLayerError, DataSourceError) as error:
         raise OSError(str(error)) from error
-    written.replace(path)
+    patiently(written.replace, path)
 
 
 def _write_layer(path: Path, records: Records, driver: str, **options: Any) -> None:

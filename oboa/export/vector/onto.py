@@ -24,6 +24,7 @@ from oboa.objects.level import Level
 from oboa.objects.objects import Objects
 from oboa.objects.parcels import feature_numbers
 from oboa.objects.reshape.connected import constant_areas
+from oboa.runtime.files.windows import patiently
 from oboa.runtime.progress import log
 
 
@@ -127,4 +128,4 @@ def _write_frame(path: Path, frame: GeoDataFrame, classes: ClassTree, class_colu
         check_whole(written, kind.driver)
     except (DataLayerError, DataSourceError) as error:
         raise OSError(str(error)) from error
-    written.replace(path)
+    patiently(written.replace, path)
