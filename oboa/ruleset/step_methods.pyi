@@ -646,7 +646,7 @@ class StepMethods:
 
         With method="watershed"
         -----------------------
-        Flood the layers' gradient from its minima (scikit-image's watershed).
+        Flood the layers' gradient from its minima, so that objects end at edges.
         sigma : The width of the Gaussian blur that comes first, in pixels. Default: 1.
         depth : The least depth of a basin, in the layers' units per pixel. Default: 0.
 
@@ -873,7 +873,7 @@ class StepMethods:
     ) -> None:
         r"""With method="watershed"
         -----------------------
-        Flood the layers' gradient from its minima (scikit-image's watershed).
+        Flood the layers' gradient from its minima, so that objects end at edges.
         sigma : The width of the Gaussian blur that comes first, in pixels. Default: 1.
         depth : The least depth of a basin, in the layers' units per pixel. Default: 0.
         """

@@ -219,7 +219,7 @@ def watershed(
         float, Number("The least depth of a basin, in the layers' units per pixel.", least=0)
     ] = 0,
 ) -> Made:
-    """Flood the layers' gradient from its minima (scikit-image's watershed)."""
+    """Flood the layers' gradient from its minima, so that objects end at edges."""
     from oboa.segmentation.cutting import superpixels
 
     return superpixels.watershed(job, sigma, depth)

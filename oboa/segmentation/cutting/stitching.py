@@ -18,8 +18,8 @@ class Segmenter(NamedTuple):
 
     Attributes
     ----------
-    cut : labels a picture of shape (rows, cols, layers), in which a pixel may be NaN in some layers. It also
-        gets each layer's share of the weights, to make up for those.
+    cut : labels a picture of shape (rows, cols, layers), with numbers from 0 to about its size. A pixel may
+        be NaN in some layers, and it also gets each layer's share of the weights, to make up for those.
     margin : how many pixels around each block it is shown.
     step : the picture is widened further, to start and end on multiples of this.
     sees_gaps : whether it sees the pixels that lack all layers. Otherwise they show their nearest neighbour.
@@ -73,10 +73,11 @@ def _cut_block(
         top : top + height + 2, left : left + width + 2
     ]
     core = framed[1:-1, 1:-1]
-    distinct, labels = np.unique(core, return_inverse=True)
-    labels = labels.reshape(core.shape) + 1
+    present = np.zeros(core.max() + 1, bool)
+    present[core] = True
+    labels = np.cumsum(present, dtype=np.int32)[core]
     return labels, Rim(
-        len(distinct),
+        int(present.sum()),
         labels[:, 0] * (core[:, 0] == framed[1:-1, 0]),
         labels[0] * (core[0] == framed[0, 1:-1]),
         labels[:, -1] * (core[:, -1] == framed[1:-1, -1]),

@@ -5,11 +5,12 @@ from functools import partial
 
 import numpy as np
 from scipy import ndimage
-from skimage import morphology, segmentation
+from skimage import segmentation
 
 from oboa.scene.layer import Layer, pixelwise
 from oboa.scene.layers.filters import smooth
 from oboa.segmentation.cutting.felzenszwalb import graph_segments
+from oboa.segmentation.cutting.flooding import catchments
 from oboa.segmentation.cutting.stitching import Segmenter, filled, stitched
 from oboa.segmentation.job import Job, Made
 from oboa.segmentation.scale_search import pixel_sample, search
@@ -88,22 +89,15 @@ def _watershed(sigma: float, depth: float, picture: np.ndarray, shares: np.ndarr
         squares += ~gaps * ndimage.gaussian_gradient_magnitude(filled(band, gaps), sigma) ** 2
         missing += gaps * share
     relief = np.sqrt(squares / np.maximum(1 - missing, shares.min()))
-    return segmentation.watershed(relief, _basins(relief, depth, connectivity=1) if depth else None)
+    return catchments(relief, depth, corners=False)
 
 
 def _peaks(depth: float, picture: np.ndarray, shares: np.ndarray) -> np.ndarray:
     # Gaps are walls, or peaks would form in them and take strips out of the objects beside.
     relief = np.nan_to_num(-picture[..., 0], nan=2 * depth + 1 - np.nanmin(picture))
     # Corners count, or every pixel of a diagonal ridge would be a peak.
-    return segmentation.watershed(relief, _basins(relief, depth, connectivity=2))
+    return catchments(relief, depth, corners=True)
 
 
 def _gaps_apart(segments: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), 0, segments)
-
-
-def _basins(relief: np.ndarray, depth: float, connectivity: int) -> np.ndarray:
-    """A label for the floor of each basin that is at least `depth` deep."""
-    around = ndimage.generate_binary_structure(2, connectivity)
-    filled = morphology.reconstruction(relief + depth, relief, "erosion", around) if depth else relief
-    return ndimage.label(morphology.local_minima(filled, around), around)[0]
