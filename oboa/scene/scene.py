@@ -215,7 +215,10 @@ class Scene:
 
     def add_samples(self, samples: Samples) -> None:
         """Make drawn or split samples available to later steps under their name."""
-        if self._samples.get(samples.name, samples).key != samples.key:
+        # The memo has the last samples of this name in any copy of the scene, since copies share layers.
+        earlier = self._memo.get(("samples", samples.name), self._samples.get(samples.name, samples))
+        self._memo["samples", samples.name] = samples
+        if earlier.key != samples.key:
             # A term knows samples only by name, so any layer may have learnt from those being replaced.
             self._layers.clear()
             self.custom.layers.clear()

@@ -174,3 +174,14 @@ def test_the_synthetic_forest_recovers_from_poor_thresholds(tmp_path):
     assert kappa() < expert - 0.08
     assert oboa.tune(ruleset, "truth", trials=200).gained
     assert kappa() >= expert
+
+
+def test_a_pixel_model_follows_the_samples_that_a_param_labels(rules):
+    steps = """\
+  - sample: {level: cells, n: 200, labels: image >= line, name: drawn}
+  - assign: {level: cells, to: low}
+  - assign: {level: cells, where: "mean(likelihood(drawn, image)) > 0.5", to: high}
+  - merge"""
+    rules.write_text(RULES.replace("  - merge", steps), encoding="utf-8")
+    tuning = oboa.tune(rules, points(split_at(63)), trials=40, params={"idle": 3}, write=False)
+    assert tuning.params["line"] == pytest.approx(63, abs=8)
