@@ -19,6 +19,13 @@ process:
   - segment: {{level: cells, method: chessboard, size: 1}}
   - classify: {{level: cells, classes: [dark, bright]}}
 """
+GUIDED = """\
+oboa: 1
+inputs: {image: image.tif, height: height.tif, plots: plots.gpkg}
+process:
+  - segment: {level: cells, method: chessboard, size: 1, layers: height}
+  - train: {model: cover, level: cells, samples: plots, features: mean(height)}
+"""
 
 
 @pytest.mark.parametrize(
@@ -51,3 +58,18 @@ def test_only_a_change_of_samples_or_pixels_fits_and_predicts_again(tmp_path, mo
     assert run([1, 2, 2, 8, 8, 9], labels, least=0.6) == ("dddbbb", [])
     assert run([1, 2, 2, 8, 8, 9], labels[::-1]) == ("bbbddd", both)
     assert run([1, 2, 8, 8, 8, 9], labels[::-1]) == ("bbdddd", both)
+
+
+def test_a_model_of_features_is_trained_again_when_the_image_that_guides_it_changes(tmp_path):
+    (tmp_path / "rules.yaml").write_text(GUIDED, encoding="utf-8")
+    height, plots = (
+        np.arange(36.0).reshape(6, 6),
+        points(["low", "low", "high", "high"], [0, 1, 2, 3], [0, 1, 4, 5]),
+    )
+
+    def scores(seed, out):
+        inputs = {"image": np.random.default_rng(seed).random((6, 6)), "height": height, "plots": plots}
+        project = oboa.run(tmp_path / "rules.yaml", inputs=inputs, out=tmp_path / out)
+        return project.levels["cells"]["score(cover, low)"].tolist()
+
+    assert scores(0, "used") != scores(1, "used") == scores(1, "fresh")

@@ -93,8 +93,9 @@ def ingredients_of(recipe: Recipe, objects: Objects) -> Ingredients:
     scene.workspace.require(24 * len(objects) * len(terms), f"Measuring {len(terms)} features")
     columns = as_inputs([objects.values(term) for term in terms], angular).reshape(len(objects), -1)
     features = [terms[owner].text for owner in input_owners(angular)]
-    key = key_of(objects.partition, recipe, *layers, *terrain[:1], columns, [each.key for each in embedded])
-    return Ingredients(bands or scene.layers(), not bands, terrain, embedded, columns, features, key)
+    guides = [] if bands else scene.layers()
+    key = key_of(objects.partition, recipe, *layers, *guides, *terrain[:1], columns)
+    return Ingredients(bands or guides, not bands, terrain, embedded, columns, features, key)
 
 
 def _terms(objects: Objects, texts: Sequence[str], scope: Scope) -> list[Term]:
