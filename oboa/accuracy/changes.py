@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from oboa.accuracy.matching import Renaming, match_classes, renamed_labels
 from oboa.accuracy.overlay import cut_by_all, from_metres, in_metres
 from oboa.accuracy.results.change import Change, Fates
 from oboa.accuracy.site_maps import FeatureMap
+from oboa.accuracy.slivers import Slivers
 from oboa.accuracy.surveys import BACKGROUND, SurveyArea, no_overlap, require_crs_alike, shows_things
 from oboa.expressions.classes import UNCLASSIFIED
 from oboa.objects.groups import connected_groups
@@ -31,26 +31,6 @@ _SLIVER_PIXELS = 1.5
 _SLIVER_SHARE = 0.05
 # Two objects of one class are the same thing if they share this much of the smaller.
 _SAME_THING = 0.25
-
-
-@dataclass(frozen=True)
-class Slivers:
-    """A sliver is under `min_area` square metres, or nowhere wider than `min_width` metres."""
-
-    min_area: float
-    min_width: float
-
-    @property
-    def least_area(self) -> float:
-        """The area under which any shape is a sliver, since even a disc that small is too narrow."""
-        return max(self.min_area, math.pi * self.min_width**2 / 4) * (1 - 1e-9)
-
-    def among(self, features: geopandas.GeoDataFrame, areas: np.ndarray) -> np.ndarray:
-        slivers = areas < self.least_area
-        if self.min_width and not slivers.all():
-            shapes = in_metres(features[~slivers], features, local=True)
-            slivers[~slivers] = shapely.is_empty(shapely.buffer(shapes, -self.min_width / 2, quad_segs=4))
-        return slivers
 
 
 class _Pieces(NamedTuple):
@@ -84,7 +64,6 @@ def find_change(
         was[compared],
         now[compared],
     )
-    patches = patches[~slivers.among(patches, patches["area"].to_numpy())]
     scale = hectare(maps[0].crs)
     no_objects = {label_key(background or BACKGROUND), UNCLASSIFIED}
     are_things = np.array([label_key(name) not in no_objects for name in names])
@@ -154,7 +133,7 @@ def _on_grid(
 
     size = max(own.max() for own in classes) + 1
     changed = LayerMap("", pixelwise(partial(_kind_of_change, classes, size), *layers), grid, workspace)
-    patches = changed.polygons(changed.object_areas >= slivers.least_area)
+    patches = changed.polygons(slivers.without(changed, changed.object_areas > 0, changed.object_areas))
     was, now = np.divmod(changed.object_codes[patches.index], size)
     return pieces, patches.assign(was=was, now=now, area=changed.object_areas[patches.index])
 
@@ -190,7 +169,8 @@ def _in_overlay(
     patches = patches.assign(area=patches.area).set_geometry(
         from_metres(patches.geometry.to_numpy(), like), crs=like.crs
     )
-    return _Pieces(objects, shapely.area(shapes)), patches
+    narrow = slivers.among(patches, patches["area"].to_numpy())
+    return _Pieces(objects, shapely.area(shapes)), patches[~narrow]
 
 
 def _fates(
@@ -209,7 +189,8 @@ def _fates(
     old, new = np.where(pieces.objects < 0, len(of_class), np.add(pieces.objects, [[0], [counts[0]]]))
     areas = np.bincount(np.r_[old, new], np.tile(pieces.areas, 2), len(of_class) + 1)[:-1]
     both = (pieces.objects >= 0).all(axis=0)
-    (old, new), pair = np.unique([old[both], new[both]], axis=1, return_inverse=True)
+    pairs, pair = np.unique(old[both] * len(of_class) + new[both], return_inverse=True)
+    old, new = np.divmod(pairs, len(of_class))
     shared = np.bincount(pair, pieces.areas[both], len(old))
     linked = (of_class[old] == of_class[new]) & (shared >= _SAME_THING * np.minimum(areas[old], areas[new]))
     groups = connected_groups(len(of_class), old[linked], new[linked])
@@ -224,9 +205,7 @@ def _fates(
     for source, side, first in zip(maps, (~is_later, is_later), (0, counts[0]), strict=True):
         # A sliver that comes or goes is no object.
         lone = (listed & (before * after == 0))[side]
-        shapes = source.polygons(lone & (areas[side] >= slivers.least_area))
-        real = shapes.index[~slivers.among(shapes, areas[side][shapes.index])]
-        listed[first + np.setdiff1d(np.flatnonzero(lone), real)] = False
+        listed[first + np.flatnonzero(lone & ~slivers.without(source, lone, areas[side]))] = False
     scale = hectare(maps[0].crs)
     table: dict[str, Any] = {
         "id": np.r_[: counts[0], : counts[1]] + 1,

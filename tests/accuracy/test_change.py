@@ -6,9 +6,11 @@ import numpy as np
 import pandas
 import pytest
 import rasterio
+from scipy import ndimage
 from sklearn.metrics import confusion_matrix
 
 import oboa
+from oboa.accuracy.slivers import Slivers
 from oboa.errors import OboaError
 from tests.accuracy.builders import boxes, painted, patchy, traced, write_map
 from tests.scene.files import UTM
@@ -56,6 +58,29 @@ def test_slivers_go_by_the_pixel_or_by_the_size_of_the_objects(tmp_path):
     assert set(change.fates.columns()["fate"]) == {"stayed"}
     change.save(tmp_path / "nothing.gpkg")
     assert geopandas.read_file(tmp_path / "nothing.gpkg").empty
+
+
+@pytest.mark.parametrize("width", [20, 45, 60, 75, 140])
+@pytest.mark.parametrize(
+    "placing",
+    [
+        {"transform": UTM},
+        {"transform": UTM @ UTM.rotation(20) @ UTM.scale(1, 0.6)},
+        {"transform": UTM @ UTM.shear(25)},
+        {"transform": UTM.translation(10, 55) @ UTM.scale(0.0004, -0.0004), "crs": "EPSG:4326"},
+    ],
+    ids=["square", "turned", "sheared", "degrees"],
+)
+def test_pixels_tell_the_same_slivers_as_buffers(tmp_path, width, placing):
+    changed = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(20, 540)), 1.3) > 0.08
+    paths = [
+        write_map(tmp_path / f"{date}.tif", 1 + date * changed.astype(np.uint8), **placing) for date in (0, 1)
+    ]
+    every = oboa.change(*paths, min_width=0).to_geodataframe()
+    narrow = Slivers(0, width).among(every, 1e4 * every["area"].to_numpy())
+    assert not narrow.all()
+    kept = oboa.change(*paths, min_width=width).to_geodataframe()
+    assert set(kept.geometry.to_wkb()) == set(every[~narrow].geometry.to_wkb())
 
 
 def test_a_speck_neither_appears_nor_vanishes(tmp_path):
