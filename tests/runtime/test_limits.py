@@ -62,6 +62,7 @@ def test_default_workers_follow_affinity_and_the_cap(monkeypatch):
     assert Workspace(6, "1GB").workers == 6
 
 
+@pytest.mark.skipif(psutil.WINDOWS, reason="Windows has no tmpfs")
 def test_scratch_avoids_a_temporary_folder_that_is_in_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     for kind in ("ext4", "tmpfs"):

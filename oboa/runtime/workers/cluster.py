@@ -140,7 +140,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise OboaError("--scheduler needs Dask. Install it with: pip install 'dask[distributed]'") from None
+        raise OboaError('--scheduler needs Dask. Install it with: pip install "dask[distributed]"') from None
     if not address.strip():
         # Given no address, Dask would start a cluster of its own.
         raise OboaError("The scheduler's address is empty. Give one such as tcp://127.0.0.1:8786.")
