@@ -6,7 +6,7 @@ import sys
 
 def start() -> None:
     # Nearly all that the collector would search, again and again, is what imports have made.
-    gc.set_threshold(2000, 100, 100)
+    gc.set_threshold(2000, 1000, 100)
     stopper = None
     try:
         # The imports stand here, so that Ctrl+C is quiet while they run too.

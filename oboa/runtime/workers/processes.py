@@ -134,7 +134,7 @@ def next_in(queue: SimpleQueue[Any]) -> Any:
 
 def serve() -> None:
     """The program of a `JobProcess`."""
-    gc.set_threshold(2000, 100, 100)
+    gc.set_threshold(2000, 1000, 100)
     machine.has_host.set(False)
     machine.reuse_freed_memory()
     stopper = Stopper()
