@@ -40,6 +40,10 @@ class Window(NamedTuple):
             max(self.top, 0), max(self.left, 0), min(self.bottom, shape[0]), min(self.right, shape[1])
         )
 
+    def within(self, other: "Window") -> "Window":
+        """The part that lies in the other window too."""
+        return Window(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+
     def padding(self, inner: "Window") -> tuple[Shape, Shape]:
         """The `np.pad` widths that bring `inner` to this window's size."""
         return (

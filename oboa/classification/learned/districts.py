@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oboa.objects.partition import Partition
-from oboa.runtime.blocks import Window, blocks
+from oboa.runtime.blocks import Window, blocks, blocks_under
 
 # The margin is this many objects wide, which is well beyond the reach of the default context.
 MARGIN = 32
@@ -39,8 +39,4 @@ def districts_of(partition: Partition, side: int) -> list[District]:
 
 def blocks_in(view: Window) -> list[Window]:
     """The parts of the scene's blocks that lie in a view."""
-    return [
-        Window(max(top, view.top), max(left, view.left), bottom, right)
-        for top, left, bottom, right in blocks((view.bottom, view.right))
-        if bottom > view.top and right > view.left
-    ]
+    return [block.within(view) for block in blocks_under(view, (view.bottom, view.right))]

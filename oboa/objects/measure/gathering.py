@@ -96,13 +96,9 @@ def _batches(partition: Partition) -> list[_ObjectBatch]:
     ):
         for number in np.unique(batch_of[rows]):
             held = rows[batch_of[rows] == number]
-            part = Window(
-                max(block.top, int(extent.top[held].min())),
-                max(block.left, int(extent.left[held].min())),
-                min(block.bottom, int(extent.bottom[held].max())),
-                min(block.right, int(extent.right[held].max())),
-            )
-            batches[number].windows.append(part)
+            top, left = int(extent.top[held].min()), int(extent.left[held].min())
+            bottom, right = int(extent.bottom[held].max()), int(extent.right[held].max())
+            batches[number].windows.append(block.within(Window(top, left, bottom, right)))
     return batches
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from oboa.objects.groups import runs_of
 from oboa.objects.outlines.edge_loops import copy_runs
 from oboa.objects.outlines.rings import VERTEX_TYPE, Rings, starts_of
 from oboa.runtime.workspace import Workspace
@@ -33,7 +34,7 @@ class Arcs:
         is_cut[parting], is_cut[lone] = True, fixed(rings.vertices[lone])
         # A ring that meets no other is cut at its lowest vertex, which its twin finds too.
         free_ring = ~np.logical_or.reduceat(is_cut, ring_starts[:-1])
-        loose = indices_of(ring_starts[:-1][free_ring], np.diff(ring_starts)[free_ring] - 1)
+        loose = runs_of(ring_starts[:-1][free_ring], np.diff(ring_starts)[free_ring] - 1)
         is_cut[loose[np.isin(keys[loose], np.minimum.reduceat(keys, ring_starts[:-1])[free_ring])]] = True
 
         cuts = np.flatnonzero(is_cut)
@@ -65,15 +66,9 @@ class Arcs:
         return members_of(self.ring_starts, rings)
 
 
-def indices_of(firsts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The indices in runs that have these first indices and sizes, one run after another."""
-    places = starts_of(sizes)
-    return np.arange(places[-1]) + np.repeat(firsts - places[:-1], sizes)
-
-
 def members_of(starts: np.ndarray, runs: np.ndarray) -> np.ndarray:
     """The indices in some of the runs that `starts` marks out."""
-    return indices_of(starts[runs], starts[runs + 1] - starts[runs])
+    return runs_of(starts[runs], starts[runs + 1] - starts[runs])
 
 
 def _junctions(
@@ -105,7 +100,7 @@ def _junctions_in(
     parting = np.unique(keys[1:][repeats & (passages[1:] != passages[:-1])])
     firsts = np.searchsorted(keys, parting)
     is_lone = (np.append(True, ~repeats) & np.append(~repeats, True))[: len(order)]
-    return order[indices_of(firsts, np.searchsorted(keys, parting, "right") - firsts)], order[is_lone]
+    return order[runs_of(firsts, np.searchsorted(keys, parting, "right") - firsts)], order[is_lone]
 
 
 def _turned(keys: np.ndarray, ring_starts: np.ndarray, new_firsts: np.ndarray) -> np.ndarray:

@@ -8,8 +8,9 @@ the smoothing is halved around the place, until it is.
 import numpy as np
 import shapely
 
+from oboa.objects.groups import runs_of
 from oboa.objects.outlines import curve_loops
-from oboa.objects.outlines.arcs import Arcs, indices_of, members_of
+from oboa.objects.outlines.arcs import Arcs, members_of
 from oboa.objects.outlines.coverage import inner_points, pixel_side
 from oboa.objects.outlines.rings import Rings, starts_of
 from oboa.objects.outlines.tangles import may_be_tangled
@@ -147,7 +148,7 @@ class _Curves:
         marks = shapely.points(_pairs(self._curves[self._firsts[outer] + self._sizes[outer] // 2]))
         swallowed = marks[inner_points(polygons, marks)[1]]
         lines = shapely.linestrings(
-            _pairs(self._curves[indices_of(self._firsts[outer], self._sizes[outer])]),
+            _pairs(self._curves[runs_of(self._firsts[outer], self._sizes[outer])]),
             indices=np.repeat(np.arange(len(outer)), self._sizes[outer]),
         )
         # Arcs that share an end are not simple if one is a ring, so this only narrows the search.
@@ -159,7 +160,7 @@ class _Curves:
         return self._clashes(self._segments(outer[np.unique(suspects)]), swallowed)
 
     def _segments(self, chosen: np.ndarray) -> np.ndarray:
-        return indices_of(self._firsts[chosen], self._sizes[chosen] - 1)
+        return runs_of(self._firsts[chosen], self._sizes[chosen] - 1)
 
     def _clashes(self, segments: np.ndarray, passed: np.ndarray) -> np.ndarray:
         """Those of the segments that meet other than at their ends, and those nearest to passed points."""
@@ -177,7 +178,7 @@ class _Curves:
     def weaken(self, segments: np.ndarray, *, to_nothing: bool) -> np.ndarray:
         """Halve the smoothing where these segments stem from, and return the arcs that have changed."""
         firsts, starts = self._sources[segments], self._arcs.starts
-        places = np.unique(indices_of(firsts, self._sources[segments + 1] - firsts + 1))
+        places = np.unique(runs_of(firsts, self._sources[segments + 1] - firsts + 1))
         owners = np.searchsorted(starts, places, "right") - 1
         self._steps[places] /= 2
         changed = np.unique(owners[~self._plain[owners]])

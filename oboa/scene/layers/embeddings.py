@@ -81,8 +81,7 @@ class TileFeatures:
         rows = range((window.top - rim) // step, (window.bottom + rim - 1) // step + 1)
         cols = range((window.left - rim) // step, (window.right + rim - 1) // step + 1)
         for place in filter(self.tiles.__contains__, product(rows, cols)):
-            seen = _tile_window(place, self.cell)
-            part = Window(*map(max, seen[:2], window[:2]), *map(min, seen[2:], window[2:]))
+            part = _tile_window(place, self.cell).within(window)
             down = self._weights(place[0], part.top, part.bottom, self.shape[0])
             yield self.tiles[place], part, down, self._weights(place[1], part.left, part.right, self.shape[1])
 
