@@ -26,6 +26,7 @@ from oboa.runtime.blocks import Window
 from oboa.runtime.progress import log
 from oboa.runtime.workspace import Workspace
 from oboa.samples.samples import label_key, label_number
+from oboa.scene.crosstab import tabulate
 from oboa.scene.layer import Layer
 
 
@@ -91,9 +92,20 @@ def is_empty(source: ClassMap) -> bool:
     return isinstance(source, FeatureMap) and not source.vector.count
 
 
+def is_all_nodata(source: ClassMap) -> bool:
+    """This reads a raster to its end."""
+    if not isinstance(source, RasterMap):
+        return False
+    return not len(tabulate([source.stream(source.grid)], source.grid, source.workspace).valid().pixels)
+
+
 def nothing_found(empty: ClassMap, reference: ClassMap, extent: Any) -> ClassMap:
-    """A file with no features, as a map that leaves the whole extent or reference unclassified."""
-    ground = reference if extent is None else _open_extent(extent, reference)
+    """An empty file, as a map that leaves all unclassified: its own grid, the extent or the reference."""
+    if isinstance(empty, RasterMap):
+        log.info(f"{empty.name} is all nodata, so it counts as having missed everything.")
+        ground: ClassMap = empty
+    else:
+        ground = reference if extent is None else _open_extent(extent, reference)
     if isinstance(ground, FeatureMap) and ground.points:
         raise OboaError(f"{empty.name} has no features, so it covers no ground. Give that as `extent`.")
     names = dict(enumerate([UNCLASSIFIED, *reference.names.values()]))

@@ -53,10 +53,8 @@ class Folder:
     def members(self) -> list[str]:
         """The files in an archive, or directly in a local folder. A web folder cannot be listed."""
         if self._is_packed:
-            with self._archive() as archive:
-                names = archive.namelist() if isinstance(archive, zipfile.ZipFile) else archive.getnames()
             # macOS adds a hidden twin of every file to an archive.
-            return [name.removeprefix("./") for name in names if not re.search(r"(^|/)\._", name)]
+            return [name for name in self._entries if not re.search(r"(^|/)\._", name)]
         with _failures(self.address):
             return [] if is_web(self.address) else sorted(each.name for each in Path(self.address).iterdir())
 
@@ -75,11 +73,14 @@ class Folder:
         with self._archive() as archive:
             if isinstance(archive, zipfile.ZipFile):
                 return _limited(archive.open(member), member)
-            entry = next(each for each in archive if each.name.removeprefix("./") == member)
-            return _limited(archive.extractfile(entry) or io.BytesIO(), member)
+            return _limited(archive.extractfile(self._entries[member]) or io.BytesIO(), member)
 
     def dataset_name(self, member: str) -> str:
         """The name under which GDAL opens a member."""
+        if self._is_packed and not self._is_zip and member in self._entries and self._has_long_name(member):
+            entry, file = self._entries[member], f"{'/vsicurl/' * is_web(self.address)}{self.address}"
+            is_plain = without_query(self.address).lower().endswith(".tar")
+            return f"/vsisubfile/{entry.offset_data}_{entry.size},{'' if is_plain else '/vsigzip/'}{file}"
         if self._is_packed:
             archive = f"{{/vsicurl/{self.address}}}" if is_web(self.address) else self.address
             return f"/vsi{'zip' if self._is_zip else 'tar'}/{archive}/{member}"
@@ -95,6 +96,18 @@ class Folder:
             return ()
         names = [self.address] if self._is_packed else map(self.dataset_name, members)
         return tuple(Path(name).resolve() for name in names)
+
+    @cached_property
+    def _entries(self) -> dict[str, Any]:
+        """An archive's headers, by the names of its members."""
+        with self._archive() as archive:
+            if isinstance(archive, zipfile.ZipFile):
+                return {each.filename.removeprefix("./"): each for each in archive.infolist()}
+            return {each.name.removeprefix("./"): each for each in archive}
+
+    def _has_long_name(self, member: str) -> bool:
+        """GDAL does not read the PAX headers in which a tar may keep long names, as Sentinel-2 has them."""
+        return "path" in self._entries[member].pax_headers
 
     @property
     def _is_packed(self) -> bool:

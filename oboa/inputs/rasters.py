@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
@@ -110,8 +111,9 @@ class RasterInput:
             for note in self._notes(source, on_grid, layers, cover):
                 log.info(note)
         header = source.bands[index]
-        metres = header.metres_per_unit or _foot_of(source.grid)
-        origins = frozenset([Origin(self.name, band in self.dates, in_feet=round(metres or 1, 4) == _FOOT)])
+        metres = header.metres_per_unit or (math.nan if header.other_unit else _foot_of(source.grid))
+        in_feet = round(metres or 1, 4) == _FOOT
+        origins = frozenset([Origin(self.name, band in self.dates, in_feet, header.other_unit)])
         return replace(layers[index], origins=origins, metres_per_unit=metres)
 
     def codes(self, band: str, grid: Grid, workspace: Workspace) -> Layer:

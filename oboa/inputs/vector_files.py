@@ -12,6 +12,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from oboa.errors import OboaError, listing, suggest
 from oboa.inputs.label_fields import FOLDER_FIELD
 from oboa.inputs.products.finding import is_product
 from oboa.inputs.tables import CsvTable, find_column, read_table
+from oboa.inputs.virtual_layers import is_virtual_layer, read_virtual_layers, refuse_pointers
 from oboa.runtime.keys import key_of
 
 if TYPE_CHECKING:
@@ -69,7 +71,7 @@ def is_vector_source(source: object) -> bool:
     path, _ = _file_and_layer(source)
     if path.suffix.lower() == ".zip":
         return not zipfile.is_zipfile(path) or bool(_zipped_members(path))
-    return path.suffix.lower() in _TABLES | _SPREADSHEETS | _PARQUET | _OGR
+    return path.suffix.lower() in _TABLES | _SPREADSHEETS | _PARQUET | _OGR or is_virtual_layer(path)
 
 
 def open_vector_source(source: Any, layer: str | None, crs: Any) -> VectorSource:
@@ -165,7 +167,12 @@ def _read_parquet(path: Path) -> GeoDataFrame:
 
 
 def _open_ogr(path: Path, layer: str | None) -> VectorSource:
-    layers = _geopackage_layers(path) if path.suffix.lower() == ".gpkg" else _ogr_layers(path)
+    address, parts = str(path), tuple[Path, ...]()
+    if is_virtual_layer(path):
+        address, parts = read_virtual_layers(path, _OGR | _TABLES)
+    else:
+        refuse_pointers(path)
+    layers = _geopackage_layers(path) if path.suffix.lower() == ".gpkg" else _ogr_layers(path, address)
     if not layers:
         raise OboaError(
             f"{path} holds no layer of points, lines or polygons. Check that it is the right file."
@@ -187,11 +194,29 @@ def _open_ogr(path: Path, layer: str | None) -> VectorSource:
     glance = partial(_geopackage_values, path, chosen) if path.suffix.lower() == ".gpkg" else None
     size = partial(_ogr_size, path, address, chosen)
     original, key = partial(_read_original, path, address, chosen), key_of(str(path), chosen)
-    return VectorSource(str(path), (path,), key, fields, read, glance=glance, size=size, original=original)
+    paths = path, *parts
+    return VectorSource(str(path), paths, key, fields, read, glance=glance, size=size, original=original)
 
 
 def _geopackage(path: Path) -> closing[sqlite3.Connection]:
     return closing(sqlite3.connect(sqlite_address(path, "ro"), uri=True))
+
+
+@contextmanager
+def _settled(address: str) -> Iterator[str]:
+    """The address at which GDAL may read a file without changing it.
+
+    It would move the edits in a leftover "-wal" file into the database, so it gets a copy that has them.
+    """
+    edits = f"{address}-wal"
+    if not (os.path.isfile(edits) and Path(edits).stat().st_size):  # noqa: PTH113 - any text may come here
+        yield address
+        return
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, Path(address).name)
+        with _geopackage(Path(address)) as database, closing(sqlite3.connect(copy)) as target:
+            database.backup(target)
+        yield str(copy)
 
 
 def _geopackage_values(path: Path, table: str, field: str) -> list[object]:
@@ -212,14 +237,12 @@ def _geopackage_layers(path: Path) -> dict[str, tuple[str, tuple[str, ...]]]:
         }
 
 
-def _ogr_layers(path: Path) -> dict[str, tuple[str, tuple[str, ...]]]:
+def _ogr_layers(path: Path, whole: str) -> dict[str, tuple[str, tuple[str, ...]]]:
     """For each layer with geometry, the address at which GDAL opens it, and its fields."""
     import pyogrio
 
     zipped = path.suffix.lower() == ".zip"
-    addresses = (
-        [f"/vsizip/{path.as_posix()}/{name}" for name in _zipped_members(path)] if zipped else [str(path)]
-    )
+    addresses = [f"/vsizip/{path.as_posix()}/{name}" for name in _zipped_members(path)] if zipped else [whole]
     return {
         str(layer): (address, tuple(pyogrio.read_info(address, layer, _encoding(address, layer))["fields"]))
         for address in addresses
@@ -241,7 +264,7 @@ def _zipped_members(path: Path) -> list[str]:
 def _read_ogr(path: Path, address: str, layer: str) -> GeoDataFrame:
     import pyogrio
 
-    with _reading(path):
+    with _reading(path), _settled(address) as address:
         encoding = _encoding(address, layer)
         return pyogrio.read_dataframe(address, layer, encoding, force_2d=True, on_invalid="fix")
 
@@ -249,7 +272,7 @@ def _read_ogr(path: Path, address: str, layer: str) -> GeoDataFrame:
 def _read_original(path: Path, address: str, layer: str, *, geometry: bool) -> GeoDataFrame:
     import pyogrio
 
-    with _reading(path):
+    with _reading(path), _settled(address) as address:
         encoding = _encoding(address, layer)
         info = pyogrio.read_info(address, layer, encoding)
         options = {"read_geometry": geometry, "fid_as_index": True, "on_invalid": "fix"}
@@ -292,9 +315,10 @@ def _ogr_size(path: Path, address: str, layer: str | None) -> float:
     """Judge a layer by its first features, unless the whole file is too small to matter."""
     import pyogrio
 
-    if (path.is_file() and path.stat().st_size < _SMALL_FILE) or layer is None:
+    is_small = path.is_file() and path.stat().st_size < _SMALL_FILE and not is_virtual_layer(path)
+    if is_small or layer is None:
         return path.stat().st_size
-    with _reading(path):
+    with _reading(path), _settled(address) as address:
         count = pyogrio.read_info(address, layer, force_feature_count=True)["features"]
         shapes = pyogrio.raw.read(address, layer, columns=[], max_features=_FEATURES_TO_JUDGE_BY)[2]
     return count * sum(len(each or b"") for each in shapes) / max(len(shapes), 1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,21 +12,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oboa.errors import OboaError, listing, suggest
-from oboa.expressions.no_feature import NO_FEATURE
 from oboa.inputs.fingerprints import Fingerprint
 from oboa.inputs.label_fields import LABEL_FIELD, USUAL_FIELDS, filled_fields, plain_label_field
 from oboa.inputs.tables import find_column, name_key
+from oboa.inputs.vector_codes import pixel_values
 from oboa.inputs.vector_files import VectorSource, open_vector_source
 from oboa.runtime.blocks import Raster, Window
 from oboa.runtime.keys import key_of
-from oboa.runtime.progress import log
 from oboa.runtime.workspace import Workspace
 from oboa.samples.samples import (
-    Samples,
-    SampleTable,
-    encode_labels,
     find_label,
-    is_numeral,
     label_key,
     label_text,
 )
@@ -160,7 +155,7 @@ class VectorInput:
         """Each site's class: `label`, its value of `field` or that of the plain class field."""
         if self.label:
             return np.full(len(self._features), self.label, object)
-        return self._named(self._label_field)
+        return self._named(self.label_field)
 
     def has_label(self, label: str) -> bool:
         """Whether any feature has this class. The likely field is tried first, to spare reading them all."""
@@ -191,7 +186,7 @@ class VectorInput:
         if not isinstance(target, Grid):
             return frame
         if not frame.intersects((target.whole or target).footprint).any():
-            raise self._off_image(target)
+            raise self.off_image(target)
         if target.boundary is None:
             return frame
         return frame.iloc[np.sort(frame.sindex.query(target.boundary, "intersects"))]
@@ -212,64 +207,18 @@ class VectorInput:
 
         With no field and no label, it is 1 inside and 0 outside.
         """
-        burnt = self._burnt(grid, workspace)
-        lookup, categories = self._pixel_values()
+        burnt = self.burnt(grid, workspace)
+        lookup, categories = np.r_[0, np.ones(self.count)], None
+        if self.field or self.label or self.background:
+            own = self.labels if self.label else self.attributes[self.label_field]
+            lookup, categories = pixel_values(own, self.labels, self.background)
         if np.array_equal(lookup.astype(np.float32), lookup, equal_nan=True):
             lookup = lookup.astype(np.float32)
         return Layer(grid.shape, partial(_look_up, burnt, lookup), categories)
 
     def feature_layer(self, grid: Grid, workspace: Workspace) -> Layer:
         """The number of the feature at each pixel, counted from 1, and NaN where there is none."""
-        return raster_layer(self._burnt(grid, workspace), nodata=0)
-
-    def samples(self, grid: Grid, workspace: Workspace) -> Samples:
-        """The labelled pixels: the one under each point, and those whose centres lie in a polygon."""
-        from oboa.inputs.burning import covered_pixels
-
-        self.load(workspace, grid.crs)
-        field = "" if self.label else self._label_field
-        labels, codes = encode_labels([*self.labels, self.background])
-        codes, background = codes[:-1], codes[-1]
-        if not (codes >= 0).any():
-            raise OboaError(
-                f"'{self.name}' has no samples: nothing in {self.source.title} has a '{field or 'label'}'."
-            )
-        self._note_left_out(f"have no {field}", (codes < 0).sum())
-        if self.columns or not self.source.placed:
-            return self._table(labels, codes, field)
-        frame = self.frame(grid)
-        frame = frame[codes[frame.index] >= 0]
-        sites, rows, cols = covered_pixels(frame.geometry.to_numpy(), frame.index.to_numpy(), grid, workspace)
-        if not len(sites) and grid.whole:
-            raise OboaError(f"No sample of '{self.name}' lies inside the extent. Widen it, or add samples.")
-        if not len(sites):
-            raise self._off_image(grid)
-        lost = (codes >= 0).sum() - len(np.unique(sites))
-        place = "outside the extent" if grid.whole else "off the image"
-        self._note_left_out(f"lie {place} or have no pixel of their own", lost)
-        key = key_of(self.key, grid.key)
-        samples = Samples(self.name, key, labels, rows, cols, codes[sites], sites, self.attributes, field)
-        return self._with_background(samples, background, grid, workspace) if self.background else samples
-
-    def _with_background(self, samples: Samples, code: int, grid: Grid, workspace: Workspace) -> Samples:
-        """Add the ground outside all features, as further sites that have no attributes."""
-        from oboa.inputs.burning import background_pixels
-
-        sites, rows, cols = background_pixels(self._burnt(grid, workspace), grid, workspace)
-        # A polygon that is smaller than a pixel is not burnt, but its pixel is a sample of its own class.
-        free = ~np.isin(rows * grid.shape[1] + cols, samples.rows * grid.shape[1] + samples.cols)
-        count = sites.max(initial=-1) + 1
-        return replace(
-            samples,
-            rows=np.r_[samples.rows, rows[free]],
-            cols=np.r_[samples.cols, cols[free]],
-            codes=np.r_[samples.codes, np.full(free.sum(), code)],
-            sites=np.r_[samples.sites, sites[free] + len(self._features)],
-            attributes={
-                name: np.r_[values, np.full(count, None, values.dtype)]
-                for name, values in self.attributes.items()
-            },
-        )
+        return raster_layer(self.burnt(grid, workspace), nodata=0)
 
     @cached_property
     def _size(self) -> float:
@@ -289,7 +238,8 @@ class VectorInput:
     def _rasters(self) -> dict[Grid, Raster]:
         return {}
 
-    def _burnt(self, grid: Grid, workspace: Workspace) -> Raster:
+    def burnt(self, grid: Grid, workspace: Workspace) -> Raster:
+        """Each pixel's site plus one, or 0."""
         from oboa.inputs.burning import burn_sites
 
         if grid not in self._rasters:
@@ -323,7 +273,7 @@ class VectorInput:
                 "Give the input its true `crs:`."
             ) from error
 
-    def _off_image(self, grid: Grid) -> OboaError:
+    def off_image(self, grid: Grid) -> OboaError:
         bounds = self._features.total_bounds
         if np.isnan(bounds).any():
             return OboaError(f"'{self.name}' ({self.source.title}) has no feature with a geometry.")
@@ -346,26 +296,9 @@ class VectorInput:
         names = {value: self.legend.get(label_key(value), value) for value in set(map(label_text, values))}
         return np.array([names[label_text(value)] or None for value in values], object)
 
-    def _pixel_values(self) -> tuple[np.ndarray, dict[int, str] | None]:
-        """The value outside the features, followed by that of each site; and the names of any categories."""
-        if not (self.field or self.label or self.background):
-            return np.r_[0, np.ones(len(self._features))], None
-        own = self.labels if self.label else self.attributes[self._label_field]
-        if self.labels.dtype != object and (not self.background or is_numeral(self.background)):
-            return np.r_[float(self.background) if self.background else NO_FEATURE, own], None
-        labels, codes = encode_labels([self.background, *self.labels])
-        # A field of whole numbers keeps them as its codes, and names count from 1.
-        numbers, labelled = np.arange(1.0, len(labels) + 1), codes[1:] >= 0
-        if own.dtype != object and not (own[labelled] % 1).any():
-            numbers[:] = np.inf
-            np.minimum.at(numbers, codes[1:][labelled], own[labelled])
-            numbers[np.isinf(numbers)] = 0 if 0 not in numbers else own[labelled].max() + 1
-        values = np.r_[numbers, np.nan][codes]
-        values[0] = values[0] if self.background else NO_FEATURE
-        return values, dict(sorted(zip(map(int, numbers), labels, strict=True)))
-
     @cached_property
-    def _label_field(self) -> str:
+    def label_field(self) -> str:
+        """The field that holds the class."""
         if field := self.field or plain_label_field(self.attributes, placed=self.source.placed):
             return field
         if not filled_fields(self.attributes) and find_column(self.fields, LABEL_FIELD):
@@ -377,30 +310,6 @@ class VectorInput:
             f"{listing(self.fields) or 'no fields'}. Name one with `field:`, or in a command with --field "
             "(--map-field for the map that is assessed). For one class, give `label:` or --label."
         )
-
-    def _table(self, labels: tuple[str, ...], codes: np.ndarray, field: str) -> SampleTable:
-        numeric = [
-            name for name, values in self.attributes.items() if values.dtype != object and name != field
-        ]
-        for name in set(self.columns) - set(numeric):
-            raise OboaError(
-                f"The column '{name}' of {self.source.title} must hold only numbers, to train on it."
-            )
-        columns = self.columns or tuple(numeric)
-        values = np.array([self.attributes[name] for name in columns]).reshape(len(columns), len(codes)).T
-        sites, nowhere = np.flatnonzero(codes >= 0), np.empty(0, np.int64)
-        return SampleTable(
-            *(self.name, self.key, labels, nowhere, nowhere, nowhere, nowhere, self.attributes, field),
-            columns=columns,
-            values=values[sites],
-            row_codes=codes[sites],
-            row_sites=sites,
-            by_order=bool(self.columns),
-        )
-
-    def _note_left_out(self, cause: str, count: int) -> None:
-        if count:
-            log.info(f"{count:,} of the {len(self._features):,} samples in '{self.name}' {cause}: left out.")
 
 
 def _fields_like(source: VectorSource, pattern: str) -> list[str]:

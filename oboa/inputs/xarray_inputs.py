@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from itertools import product
 from typing import Any, TypeGuard
 
 import numpy as np
+from affine import Affine
 from rasterio.crs import CRS
 
 from oboa.errors import OboaError, listing
 from oboa.inputs.pixels.band_names import identifier
-from oboa.inputs.pixels.length_units import metres_in
+from oboa.inputs.pixels.length_units import metres_in, other_unit
 from oboa.inputs.pixels.sources import BandHeader
 from oboa.scene.alignment import whole_pixel_offset
 from oboa.scene.grid import Grid
 
 _AXES = [("y", "x"), ("lat", "lon"), ("latitude", "longitude"), ("northing", "easting")]
 # In pixels. Coordinates stored as float32 stray a little from even steps.
-_MOST_UNEVENNESS = 0.25
+_MOST_UNEVENNESS, _CLOSE = 0.25, 0.05
 
 
 @dataclass(frozen=True)
@@ -63,16 +64,41 @@ def placed(label: str, array: Any) -> tuple[Any, Grid | None]:
     noted = Grid(array.shape[-2:], rio.transform(), crs)
     if not {rows, cols} <= array.coords.keys():
         return array, None if noted.transform.is_identity else noted
-    if min(noted.shape) < 2 or not noted.transform.is_rectilinear:
+    if not noted.transform.is_rectilinear:
         return array, noted
-    for axis in axes:
+    for axis in (axis for axis in axes if array.sizes[axis] > 1):
         places = np.asarray(array[axis], float)
         even, step = np.linspace(places[0], places[-1], len(places), retstep=True)
         if not np.abs(places - even).max() < _MOST_UNEVENNESS * abs(step):
             raise OboaError(f"{label} is unevenly spaced along '{axis}'. Put it on a regular grid first.")
+    if min(noted.shape) < 2:
+        cached = array.drop_vars(axes).rio.set_spatial_dims(cols, rows).rio.transform()
+        return array, Grid(noted.shape, _thin_transform(label, array[cols], array[rows], cached), crs)
     # Coarsening and slicing leave the noted transform as it was. Where it still fits, it has all the digits.
     actual = Grid(noted.shape, rio.transform(recalc=True), crs)
     return array, noted if whole_pixel_offset(noted, actual) == (0, 0) else actual
+
+
+def _thin_transform(label: str, x: Any, y: Any, cached: Affine) -> Affine:
+    """The place of one row or column, whose coordinates cannot say how thick it is.
+
+    The transform from before any slicing or coarsening says so for a slice, and for an array that was
+    coarsened alike both ways.
+    """
+    sides = [(np.asarray(x, float), cached.c, cached.a), (np.asarray(y, float), cached.f, cached.e)]
+    factors = [(each[-1] - each[0]) / (len(each) - 1) / step for each, _, step in sides if len(each) > 1]
+    factor = next(iter(factors), 1.0)
+    # The first edge, in the cached transform's pixels.
+    starts = np.array([(each[0] - origin) / step - factor / 2 for each, origin, step in sides])
+    is_slice = abs(factor - 1) < _CLOSE and (np.abs(starts - starts.round()) < _CLOSE).all()
+    if is_slice:
+        return cached @ Affine.translation(*starts.round().tolist())
+    if factors and abs(starts[int(len(y) == 1)]) < _CLOSE:
+        return cached @ Affine.translation(*starts.tolist()) @ Affine.scale(float(factor))
+    raise OboaError(
+        f"{label} has one row or column, and its transform does not fit its coordinates, so the size of its "
+        "pixels is unknown. Give it the right one with rio.write_transform()."
+    )
 
 
 def band_headers(
@@ -85,7 +111,8 @@ def band_headers(
     scale, offset = _scaling(label, array, values, scaled)
     nodata = array.rio.nodata if hasattr(array, "rio") else array.attrs.get("_FillValue")
     nodata = None if array.dtype == bool else nodata
-    metres = metres_in(str(array.attrs.get("units", "")))
+    unit = str(array.attrs.get("units", ""))
+    common = BandHeader("", "", nodata, scale, offset, metres_in(unit), other_unit=other_unit(unit))
     axes = [_labels(array, axis) for axis in array.dims[:-2]]
     taken = [_date(each.values) for each in array.coords.values() if not each.ndim]
     headers = []
@@ -96,7 +123,7 @@ def band_headers(
         # Several variables on several dates make a series of each, as products do.
         role = identifier(" ".join(words), "b") if words and dated else ""
         text = " ".join(words + ([str(day)] if role else dated))
-        headers.append(BandHeader(text, "", nodata, scale, offset, metres, role=role, date=day))
+        headers.append(replace(common, description=text, role=role, date=day))
     return headers
 
 

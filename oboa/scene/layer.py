@@ -27,6 +27,7 @@ class Origin(NamedTuple):
     input: str
     dated: bool
     in_feet: bool
+    other_unit: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,7 @@ class Layer:
     name: str = ""
     key: str = field(default_factory=unique_key)
     # Known only for an input whose header names a unit of length, or whose CRS is in feet.
+    # It is NaN if the header names a unit of any other kind.
     metres_per_unit: float | None = None
     origins: frozenset[Origin] = frozenset()
     dates: frozenset[date] = frozenset()

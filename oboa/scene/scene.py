@@ -20,6 +20,7 @@ from oboa.expressions.terms import Band, Call, Category, Constant, Term
 from oboa.inputs.raster_options import open_raster
 from oboa.inputs.rasters import RasterInput
 from oboa.inputs.vector_files import is_vector_source
+from oboa.inputs.vector_samples import vector_samples
 from oboa.inputs.vectors import VectorInput, open_vector
 from oboa.runtime.blocks import Window, blocks
 from oboa.runtime.discovery import import_all
@@ -205,7 +206,7 @@ class Scene:
             if source is None:
                 raise OboaError(f"unknown samples '{name}'. {suggest(name, sorted(self.ruleset.samples))}")
             if isinstance(source, VectorInput):
-                self._samples[name] = source.samples(self.grid, self.workspace)
+                self._samples[name] = vector_samples(source, self.grid, self.workspace)
             else:
                 # Samples are meant to cover little of the scene, so a note on that would only mislead.
                 with silenced():
@@ -296,6 +297,8 @@ class Scene:
         # The first operand of `where` is its condition.
         operands = map(self.layer, term.operands()[name == "where" :])
         units = {each.metres_per_unit for each in operands if each.metres_per_unit}
+        if any(map(math.isnan, units)):
+            return math.nan
         if len(units) > 1 and not math.isclose(min(units), max(units), rel_tol=1e-3):
             raise OboaError(f"{term.text} mixes heights in different units. Multiply each to get metres.")
         return max(units, default=None)

@@ -1,12 +1,15 @@
 """Maps of things, such as buildings: their misses and their false detections count."""
 
+import geopandas
 import numpy as np
 import pytest
+import shapely
 from sklearn.metrics import jaccard_score, precision_score, recall_score
 
 import oboa
 from oboa.errors import OboaError
 from tests.accuracy.builders import boxes, painted, points, traced, write_map
+from tests.support import write_raster
 
 ROOFS = {1: "roof"}
 FOUND, TRUE = [(0, 0, 10, 10)], [(5, 5, 15, 15)]
@@ -98,3 +101,12 @@ def test_a_map_that_found_nothing_misses_everything(tmp_path):
         figures = oboa.assess(mapped, roofs, **options).to_json()
         assert figures["producers"][figures["classes"].index("roof")] == 0
     assert oboa.assess(tmp_path / "none.gpkg", roofs, by="object").recall == 0
+
+
+def test_a_raster_that_is_all_nodata_has_missed_everything(tmp_path):
+    empty = write_raster(tmp_path / "empty.tif", np.zeros((8, 8), "u1"), nodata=0)
+    house = shapely.box(500_000, 4_999_980, 500_040, 5_000_000)
+    truth = geopandas.GeoDataFrame({"class": ["house"]}, geometry=[house], crs=32633)
+    result = oboa.assess(empty, truth)
+    assert result.classes == ["house", "background"] and result.matrix.tolist() == [[0, 0], [8, 56]]
+    assert oboa.assess(empty, truth, by="object").f1 == 0

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from affine import Affine
 from numpy.testing import assert_array_equal
 
 import oboa
@@ -147,3 +148,20 @@ def test_a_difference_of_stored_numbers_does_not_get_their_offset(opened):
     array = opened()
     with pytest.raises(OboaError, match="has been computed from other values"):
         open_raster("image", (array[1] - array[0]).assign_attrs(array.attrs))
+
+
+def test_one_row_or_column_of_a_data_array_lies_where_its_pixels_do(tmp_path):
+    rioxarray = pytest.importorskip("rioxarray")
+    with rioxarray.open_rasterio(write_raster(tmp_path / "a.tif", np.ones((1, 4, 12), "f4"))) as opened:
+        whole = opened.load()
+    placed = whole.rio.transform()
+    for array, transform in [
+        (whole.coarsen(x=4, y=4).mean(), placed @ Affine.scale(4)),
+        (whole.isel(x=slice(4, 12)).coarsen(x=4, y=4).mean(), placed @ Affine(4, 0, 4, 0, 4, 0)),
+        (whole.isel(y=[2]), placed @ Affine.translation(0, 2)),
+        (whole.isel(x=[5], y=[3]), placed @ Affine.translation(5, 3)),
+    ]:
+        assert open_raster("image", array).grid.transform.almost_equals(transform)
+    for array in (whole.coarsen(y=4).mean(), whole.coarsen(x=2, y=4).mean()):
+        with pytest.raises(OboaError, match="write_transform"):
+            open_raster("image", array)

@@ -255,7 +255,7 @@ def test_a_stack_with_landsats_band_names_needs_an_offset(tmp_path):
     )
     with pytest.raises(OboaError, match=r"`offset: -0.2`"):
         open_raster("image", path)
-    assert_allclose(read_raster(path, offset=-0.2)[:, 0, 0], [20_000, 0.35], atol=1e-6)
+    assert_allclose(read_raster(path, offset=-0.2)[:, 0, 0], [217.3604, 0.35], rtol=1e-6)
 
 
 def test_a_stack_made_through_gdals_sentinel2_driver(tmp_path):
@@ -293,12 +293,14 @@ def test_real_sentinel2_metadata_with_synthetic_pixels(scenes, tmp_path, pattern
         (safe / stem).parent.mkdir(parents=True, exist_ok=True)
         write_raster(safe / f"{stem}.jp2", values, **placed(pixel), **JP2)
     item = [shutil.copy(scenes / "products/sentinel2_stac_item.json", safe)] if shift else []
+    # The copy of Level-1C has only its metadata, and so no cloud mask.
+    options = {"clouds": "keep"} if "L1C" in pattern else {}
     for source in (safe, *item):
-        raster = open_raster("image", source)
+        raster = open_raster("image", source, **options)
         assert raster.bands == tuple(name for name in STACK if name != "rededge")
         assert raster.grid.shape == (12, 12)
         assert sun_angle(raster.tags, "sun_elevation") == pytest.approx(elevation, abs=0.1)
-        assert_allclose(read_raster(source), 0.2, atol=1e-6)
+        assert_allclose(read_raster(source, **options), 0.2, atol=1e-6)
 
 
 def test_a_product_pickles_for_other_processes(tmp_path):
@@ -311,3 +313,21 @@ def test_a_product_pickles_for_other_processes(tmp_path):
     raster = open_raster("image", tiles)
     layer = pickle.loads(pickle.dumps(raster.layer("swir1", raster.grid, Pickling())))
     assert_allclose(layer.read()[-1], FOREST["swir1"], atol=1e-6)
+
+
+@pytest.mark.parametrize("form", ["tar", "gztar"])
+def test_sentinel2_in_a_tar_that_keeps_its_long_names_apart(tmp_path, form):
+    safe = sentinel2(tmp_path / "unpacked", "1C")
+    archive = shutil.make_archive(tmp_path / "download", form, safe.parent, safe.name)
+    shutil.rmtree(safe.parent)
+    assert_clear_forest(archive)
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.mark.parametrize("baseline", ["02.14", "05.10"])
+def test_level_1c_without_its_mask_is_refused_until_clouds_are_asked_for(tmp_path, baseline):
+    safe = sentinel2(tmp_path, "1C", baseline)
+    next(safe.rglob("MSK_*")).unlink()
+    with pytest.raises(OboaError, match=r"lacks its cloud mask.*`clouds: keep`"):
+        open_raster("image", safe)
+    assert_allclose(band(open_raster("image", safe, clouds="keep"), "red")[12], CLOUD, atol=1e-6)

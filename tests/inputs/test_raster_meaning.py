@@ -213,3 +213,25 @@ def test_a_unit_in_a_bands_tags_counts_and_unlike_units_do_not_mix(tmp_path):
     assert project.levels["all"]["median(slope(dem))"] == pytest.approx([slope])
     with pytest.raises(OboaError, match="different units"):
         project.levels["all"]["mean(dem - ground)"]
+
+
+@pytest.mark.parametrize(
+    ("unit", "metres"),
+    [("US_survey_feet", 1200 / 3937), ("feet (US)", 1200 / 3937), ("m a.s.l", 1), ("[cm]", 0.01)],
+)
+def test_units_as_people_spell_them(tmp_path, unit, metres):
+    raster = open_raster("dem", write_raster(tmp_path / "a.tif", PIXELS[0], units=[unit]))
+    assert raster.layer("dem", raster.grid, Workspace()).metres_per_unit == metres
+
+
+def test_heights_in_an_unknown_unit_have_no_slope_until_the_user_says_which(tmp_path):
+    file = write_raster(tmp_path / "dem.tif", np.tile(np.arange(8, dtype="f4"), (8, 1)), units=["fathom"])
+    project = oboa.Project({"dem": file, "told": {"path": file, "unit": "yd"}})
+    project.segment("all", method="chessboard", size=8)
+    level, pixel = project.levels["all"], project.scene.grid.transform.a
+    for heights in ("dem", "dem - 3", "dem + told"):
+        with pytest.raises(OboaError, match=r"is in 'fathom'.*`unit:`"):
+            level[f"mean(slope({heights}))"]
+    assert level["median(slope(told))"] == pytest.approx(np.degrees(np.arctan(0.9144 / pixel)), abs=0.01)
+    assert level["median(slope(dem * 1.8))"] == pytest.approx(np.degrees(np.arctan(1.8 / pixel)), abs=0.01)
+    assert level["mean(aspect(dem))"] == pytest.approx(270, abs=3)

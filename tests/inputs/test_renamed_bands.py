@@ -15,7 +15,16 @@ LANDSAT = "LC08_L2SP_190026_20200813_20200919_02_T1"
 
 
 @pytest.mark.parametrize(
-    "name", ["B04.jp2", "B04_10m.jp2", "S2B_33UXP_20240602_0_L2A/B04.tif", "S2B_33UXP_20240602_0_L2A_B04.tif"]
+    "name",
+    [
+        "B04.tif",
+        "b8a_20m.TIF",
+        "farm_B11_clip.tif",
+        "B04.jp2",
+        "B04_10m.jp2",
+        "S2B_33UXP_20240602_0_L2A/B04.tif",
+        "S2B_33UXP_20240602_0_L2A_B04.tif",
+    ],
 )
 def test_a_band_as_cloud_archives_name_it_needs_its_offset(tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)
@@ -47,3 +56,21 @@ def test_a_folder_that_is_no_whole_product_says_what_to_give(tmp_path):
         open_raster("image", tmp_path)
     with pytest.raises(OboaError, match=r"Give the whole product: .*\.SAFE$"):
         open_raster("image", next(sentinel2(tmp_path / "inner").rglob("R10m")))
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [("B4.tif", "u2"), ("LC80080592019335LGN00_B10.TIF", "u2"), ("modis_B04.tif", "i2"), ("B04.tif", "u1")],
+)
+def test_the_bands_of_other_missions_keep_their_numbers(tmp_path, name, dtype):
+    assert_allclose(read_raster(write_raster(tmp_path / name, np.full((4, 4), 130, dtype))), 130)
+
+
+def test_a_bare_temperature_band_is_kelvin_once_an_offset_vouches_for_it(tmp_path):
+    heat = write_raster(tmp_path / "ST_B10.tif", np.full((4, 4), 44_000, "u2"))
+    red = write_raster(tmp_path / "SR_B4.tif", np.full((4, 4), 10_000, "u2"))
+    with pytest.raises(OboaError, match="`offset: 149`"):
+        open_raster("heat", heat)
+    assert_allclose(read_raster(heat, offset=149), 299.393, atol=1e-3)
+    assert_allclose(read_raster([red, heat], offset=-0.2)[:, 0, 0], [0.075, 299.393], atol=1e-3)
+    assert_allclose(read_raster(heat, scale=0.01, offset=0), 440)

@@ -195,3 +195,12 @@ def test_the_pages_of_a_search_are_followed_up_to_a_limit(tmp_path, served, monk
 def test_what_is_no_item_is_refused(tmp_path, content, cause):
     with pytest.raises(OboaError, match=cause):
         open_raster("image", save(tmp_path / "a.json", content))
+
+
+def test_an_item_of_level_1c_has_no_mask_and_is_refused_until_clouds_are_asked_for(tmp_path):
+    item = stac_item(sentinel2(tmp_path))
+    item["id"] = item["id"].replace("L2A", "L1C")
+    del item["assets"]["SCL"]
+    with pytest.raises(OboaError, match="lacks a cloud mask"):
+        open_raster("image", save(tmp_path / "item.json", item))
+    assert "red" in open_raster("image", tmp_path / "item.json", clouds="keep").bands

@@ -1,7 +1,10 @@
 import pickle
+import shutil
+import sqlite3
 import subprocess
 import sys
 import zipfile
+from contextlib import closing
 
 import geopandas
 import numpy as np
@@ -14,6 +17,7 @@ from rasterio.crs import CRS
 from oboa.errors import OboaError
 from oboa.inputs import placing
 from oboa.inputs.vector_files import is_vector_source
+from oboa.inputs.vector_samples import vector_samples
 from oboa.inputs.vectors import open_vector
 from oboa.runtime.workspace import Workspace
 from oboa.samples.samples import label_key, samples_from_layer
@@ -36,7 +40,7 @@ def box(left, top, right, bottom):
 
 
 def sampled(source, grid=GRID, **options):
-    samples = open_vector("plots", source, **options).samples(grid, WORKSPACE)
+    samples = vector_samples(open_vector("plots", source, **options), grid, WORKSPACE)
     columns = samples.sites, samples.rows, samples.cols, np.array(samples.labels)[samples.codes]
     return list(zip(*(column.tolist() for column in columns), strict=True))
 
@@ -121,7 +125,7 @@ def test_samples_and_layers_cross_blocks_on_a_turned_grid():
     disc = shapely.Point(*grid.to_map(512, 512)).buffer(600)
     source = open_vector("disc", geopandas.GeoDataFrame({"label": ["a"]}, geometry=[disc], crs=32633))
     inside = shapely.contains_xy(disc, *grid.to_map(*np.indices(grid.shape) + 0.5))
-    samples = source.samples(grid, Workspace(2))
+    samples = vector_samples(source, grid, Workspace(2))
     assert np.array_equal([samples.rows, samples.cols], np.nonzero(inside))
     assert np.array_equal(source.layer(grid, Workspace(2, memory=1000)).read(), inside)
 
@@ -275,3 +279,65 @@ def test_features_burn_alike_in_any_batches(monkeypatch):
     monkeypatch.setattr(placing, "_BATCH_VERTICES", 50)
     assert sampled(frame) == whole[0]
     np.testing.assert_array_equal(open_vector("a", frame).feature_layer(GRID, WORKSPACE).read(), whole[1])
+
+
+def test_a_geopackage_is_read_with_the_edits_in_its_wal_file_and_left_alone(tmp_path):
+    PLOTS.to_file(tmp_path / "open.gpkg", layer="plots", SPATIAL_INDEX="NO")
+    with closing(sqlite3.connect(tmp_path / "open.gpkg")) as gis:
+        gis.execute("PRAGMA journal_mode = WAL")
+        gis.execute("UPDATE plots SET label = 'elm' WHERE label = 'ash'")
+        gis.commit()
+        files = [
+            shutil.copy(tmp_path / f"open.gpkg{end}", tmp_path / f"left.gpkg{end}") for end in ("", "-wal")
+        ]
+        before = [file.read_bytes() for file in files]
+        for name in ("open.gpkg", "left.gpkg"):
+            assert sampled(tmp_path / name) == [*PIXELS[:2], (1, 4, 3, "elm")]
+    assert open_vector("plots", files[0]).original()["label"].tolist() == ["oak", "elm"]
+    assert [file.read_bytes() for file in files] == before
+
+
+def virtual_layer(path, source, settings=""):
+    path.write_text(
+        f'<OGRVRTDataSource><OGRVRTLayer name="plots"><SrcDataSource relativeToVRT="1">{source}'
+        f"</SrcDataSource>{settings}</OGRVRTLayer></OGRVRTDataSource>",
+        encoding="utf-8",
+    )
+    return path
+
+
+def test_a_virtual_layer_reads_its_local_source_and_follows_it(tmp_path):
+    table = tmp_path / "plots.csv"
+    table.write_text(f"e,n,art\n{WEST + 15},{NORTH - 25},Föhre\n", encoding="utf-8")
+    settings = '<GeometryField encoding="PointFromColumns" x="e" y="n"/><LayerSRS>EPSG:32633</LayerSRS>'
+    path = virtual_layer(tmp_path / "plots.vrt", table.name, f'{settings}<Field name="label" src="art"/>')
+    assert is_vector_source(path) and sampled(path) == [(0, 2, 1, "Föhre")]
+    key = open_vector("plots", path).key
+    table.write_text(f"e,n,art\n{WEST + 15},{NORTH - 25},ash\n", encoding="utf-8")
+    assert open_vector("plots", path).key != key
+
+
+@pytest.mark.parametrize(
+    ("source", "settings", "message"),
+    [
+        ("{url}/plots.geojson", "", "no vector file on this computer"),
+        ("/vsicurl/{url}/plots.geojson", "", "no vector file on this computer"),
+        ("inner.vrt", "", "no vector file on this computer"),
+        ("inner.geojson", "", "points to other data"),
+        ("plots.gpkg", "<SrcSQL>SELECT * FROM plots</SrcSQL>", "uses SrcSQL"),
+        ("plots.gpkg", "<LayerSRS>{url}/crs</LayerSRS>", "CRS by an address"),
+        ("plots.gpkg", '</OGRVRTLayer><OGRVRTLayer name="b" srcdatasource="{url}/b.json">', "uses srcdata"),
+    ],
+)
+def test_a_virtual_layer_reaches_no_server(tmp_path, served, source, settings, message):
+    PLOTS.to_file(tmp_path / "plots.gpkg")
+    for name in ("inner.vrt", "inner.geojson"):
+        virtual_layer(tmp_path / name, f"{served.url}/plots.geojson")
+    path = virtual_layer(
+        tmp_path / "outer.vrt", *(each.format(url=served.url) for each in (source, settings))
+    )
+    with pytest.raises(OboaError, match=message):
+        sampled(path)
+    with pytest.raises(OboaError, match="points to other data"):
+        sampled(tmp_path / "inner.geojson")
+    assert not served.sent()

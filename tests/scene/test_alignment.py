@@ -99,8 +99,10 @@ def test_workers_and_memory_change_nothing(tmp_path, layout, shift):
 
 def test_band_files_share_the_finest_grid_and_only_those_in_use_are_decoded(tmp_path):
     files = {
-        "swir": write_raster(tmp_path / "B11.tif", np.full((2, 2), 7, "u2"), transform=UTM @ Affine.scale(2)),
-        "red": write_raster(tmp_path / "B04.tif", np.ones((4, 4), "u2")),
+        "swir": write_raster(
+            tmp_path / "swir.tif", np.full((2, 2), 7, "u2"), transform=UTM @ Affine.scale(2)
+        ),
+        "red": write_raster(tmp_path / "red.tif", np.ones((4, 4), "u2")),
     }
     raster, workspace = open_raster("image", files), Workspace()
     assert (raster.bands, raster.grid) == (("swir", "red"), scene((4, 4)))

@@ -95,7 +95,7 @@ def _score(
 ) -> Any:
     """Score the maps by object, or else make the `result` from what they and the reference say."""
     from oboa.accuracy.evidence import gather
-    from oboa.accuracy.map_sources import is_empty, nothing_found, open_beside, survey_within
+    from oboa.accuracy.map_sources import is_all_nodata, is_empty, nothing_found, open_beside, survey_within
 
     if iou is not None and by != "object":
         raise OboaError("iou applies only to scores by object. Set `by` to object, or leave it out.")
@@ -105,12 +105,24 @@ def _score(
     given = [] if training is None else training if isinstance(training, list | tuple) else [training]
     trained = [open_beside(each, opened[0], "training samples") for each in given]
     trained += [samples for each in opened for samples in each.training]
-    sources = opened, truth, renaming, survey_within(extent, opened[0])
-    if by == "object":
-        from oboa.accuracy.results.detections import score_objects
+    survey = survey_within(extent, opened[0])
 
-        return score_objects(*sources, training=trained, background=background, iou=iou or 0.5)
-    return result(gather(*sources, training=trained, background=background, by=by, design=design))
+    def scored(maps: list[Any]) -> Any:
+        sources = maps, truth, renaming, survey
+        if by == "object":
+            from oboa.accuracy.results.detections import score_objects
+
+            return score_objects(*sources, training=trained, background=background, iou=iou or 0.5)
+        return result(gather(*sources, training=trained, background=background, by=by, design=design))
+
+    try:
+        return scored(opened)
+    except OboaError:
+        # It takes a pass over a raster to tell that it is empty, which only a failure is worth.
+        filled = [nothing_found(each, truth, extent) if is_all_nodata(each) else each for each in opened]
+        if filled == opened:
+            raise
+    return scored(filled)
 
 
 @job(passes_on_to=_score)

@@ -19,7 +19,7 @@ from oboa.errors import OboaError, listing
 from oboa.inputs.acquisition import date_on_time_axis
 from oboa.inputs.datasets import forget_downloads, guarded, is_archived, local_files, open_dataset, opened
 from oboa.inputs.pixels.categories import read_categories, value_table
-from oboa.inputs.pixels.length_units import metres_in
+from oboa.inputs.pixels.length_units import metres_in, other_unit
 from oboa.inputs.pixels.sources import BandHeader, Pixels, RasterSource, Reader
 from oboa.inputs.products.sensors import sentinel2_role
 from oboa.runtime.blocks import Window
@@ -204,14 +204,16 @@ def _band(dataset: DatasetReader, index: int, nodata: float | None) -> BandHeade
     colour = dataset.colorinterp[position].name
     tags = {tag.lower(): text for tag, text in dataset.tags(index).items()}
     unit = dataset.units[position] or tags.get("units") or tags.get("unit")
-    unit = unit or (dataset.crs and dataset.crs.to_dict().get("vunits")) or ""
+    crs = dataset.crs.to_dict() if dataset.crs else {}
+    unit = unit or crs.get("vunits") or ""
     return BandHeader(
         description=dataset.descriptions[position] or "",
         colour="" if colour in ("undefined", "gray", "grey", "palette", "alpha") else colour,
         nodata=nodata,
         scale=dataset.scales[position],
         offset=dataset.offsets[position],
-        metres_per_unit=metres_in(unit),
+        metres_per_unit=metres_in(unit) or crs.get("vto_meter"),
+        other_unit=other_unit(unit),
         date=date_on_time_axis(dataset.tags(index), dataset.tags()) if dataset.driver == "netCDF" else None,
     )
 

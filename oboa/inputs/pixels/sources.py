@@ -33,6 +33,7 @@ class BandHeader:
     Attributes
     ----------
     metres_per_unit : known only where the header names a unit of length.
+    other_unit : any other unit that the header names.
     name : the name that a product gives the band.
     role : the band's common name, such as "red", where its sensor is known.
     date : the day on which it was taken, where a product says so.
@@ -49,6 +50,7 @@ class BandHeader:
     role: str = ""
     date: datetime.date | None = None
     aside: bool = False
+    other_unit: str = ""
 
 
 @dataclass(frozen=True, eq=False)

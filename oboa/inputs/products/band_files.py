@@ -27,11 +27,15 @@ _LANDSAT_BAND = re.compile(
 )
 # Only Collection 2 names its files like this, but a file that has lost its product's name may be rescaled.
 _RENAMED_LANDSAT_BAND = re.compile(r"(?<![a-z])SR_B\d(?!\d)", re.I)
+_RENAMED_LANDSAT_HEAT = re.compile(r"(?<![a-z])ST_B(6|10)(?!\d)", re.I)
 _SENTINEL2_BAND = re.compile(r"T\d\d[A-Z]{3}_\d{8}T\d{6}_(B\d[\dA])(?![a-z\d])", re.I)
 # Archives in the cloud name a file by its band alone, as JPEG 2000 or under the name of its product.
 _SHORT_SENTINEL2_BAND = re.compile(
     r"(?:/|^)(B\d[\dA])(?:_\d\dm)?\.jp2$|S2[A-D]_\w+(?:\.SAFE)?[/_](B\d[\dA])(?:_\d\dm)?\.\w+$", re.I
 )
+# Of the missions that store unsigned 16-bit numbers, only Sentinel-2 counts its bands from B01. Landsat has a
+# B10 and a B11 too, but its files' names start with the mission's.
+_BARE_SENTINEL2_BAND = re.compile(r"(?!L[COTEM]\d)(?:.*_(?=B))?([Bb](?:0[1-9]|8[Aa]|1[0-2]))(?:_.*)?\.\w+")
 _BASELINE = re.compile(r"S2[A-Z]_MSIL\w\w_\d{8}T\d{6}_N(\d\d)(\d\d)_")
 # A quality band's name stands at the end of its file's name, or straight after the name of its product.
 _QUALITY_WORDS = r"(SCL|QA_PIXEL|PIXEL_QA|QA_RADSAT|SR_QA_AEROSOL|SR_CLOUD_QA|BQA|QA60|Fmask)"
@@ -39,6 +43,7 @@ _QUALITY_FILE = re.compile(
     rf"(?<![a-z\d]){_QUALITY_WORDS}(?:_\d\dm)?\.\w+$|(?:T\d{{6}}|_0\d_(?:T1|T2|RT))_{_QUALITY_WORDS}(?![a-z\d])",
     re.I,
 )
+_KELVIN_SCALE, _KELVIN_OFFSET = sensors.LANDSAT_KELVIN
 _VRT_ARITHMETIC = {"ScaleRatio", "ScaleOffset", "Exponent", "LUT", "Kernel"}
 # A Level-2A band file lies this many folders below its product's metadata, at most.
 _DEPTH_IN_SAFE = 5
@@ -108,8 +113,9 @@ def _as_stacked(source: RasterSource, members: list[list[str]], metadata: str | 
 def _as_named(source: RasterSource, metadata: str | None) -> RasterSource:
     """A single band with the factors and fill that its file's name stands for."""
     file = PurePath(without_query(source.label)).name
-    landsat, is_renamed = _LANDSAT_BAND.search(file), _RENAMED_LANDSAT_BAND.search(file)
-    band = _sentinel2_band_in(source.label, metadata)
+    landsat, is_heat = _LANDSAT_BAND.search(file), _RENAMED_LANDSAT_HEAT.search(file)
+    is_renamed = is_heat or _RENAMED_LANDSAT_BAND.search(file)
+    band = _sentinel2_band_in(source.label, metadata) or _bare_sentinel2_band(source, file)
     source = _with_role(source, file)
     if not (landsat or is_renamed or band) or not _holds_stored_numbers(source, file):
         return source
@@ -119,7 +125,8 @@ def _as_named(source: RasterSource, metadata: str | None) -> RasterSource:
         is_level_2 = landsat[2] or "_L2S" in file.upper()
         return _with_factors(source, factors if is_level_2 else None, "as in every Landsat Level-2 product")
     if is_renamed:
-        return _with_factors(source, (sensors.LANDSAT_REFLECTANCE[0], UNKNOWN), "")
+        scale = _KELVIN_SCALE if is_heat else sensors.LANDSAT_REFLECTANCE[0]
+        return _with_factors(source, (scale, UNKNOWN), "")
     return _sentinel2_band(source, band, metadata)
 
 
@@ -132,6 +139,13 @@ def _sentinel2_band_in(name: str, metadata: str | None) -> str:
     is_in_product = metadata or ("/IMG_DATA/" in path and path.lower().endswith(".jp2"))
     # All bands of reflectance have the same factors, so any stands for one that has been renamed.
     return "B04" if is_in_product and not re.search("AOT|WVP", file, re.I) else ""
+
+
+def _bare_sentinel2_band(source: RasterSource, file: str) -> str:
+    """The band in a name such as B04.tif, unless the file's own header says what its numbers are."""
+    match, band = _BARE_SENTINEL2_BAND.fullmatch(file), source.bands[0]
+    is_untagged = (band.scale, band.offset) == (1, 0) and source.categories is None
+    return match[1].upper() if match and is_untagged and source.dtype.kind != "i" else ""
 
 
 def _holds_stored_numbers(source: RasterSource, file: str) -> bool:
@@ -159,7 +173,7 @@ def with_user_factors(
 ) -> RasterSource:
     """The source with the user's factors in place of its own. An unknown offset must be among them."""
     unknown = [band for band in source.bands if band.offset == UNKNOWN]
-    band = (unknown or source.bands)[0]
+    band = min(unknown, key=lambda each: each.scale == _KELVIN_SCALE, default=source.bands[0])
     if unknown and offset is None:
         raise OboaError(_unknown_offset(name, source.label, band))
     if (source.categories is not None and band.aside) or (scale is None and offset is None):
@@ -178,8 +192,22 @@ def with_user_factors(
         option: value for option, value in (("scale", scale), ("offset", offset)) if value is not None
     }
     # An offset that was asked for goes only to the bands that need it, and not to a thermal one beside them.
-    bands = tuple(replace(each, **given) if each in unknown or not unknown else each for each in source.bands)
+    bands = tuple(
+        _completed(each, given, band) if each in unknown or not unknown else each for each in source.bands
+    )
     return replace(source, bands=bands, key=key_of(source, bands), note=source.note if band.name else "")
+
+
+def _completed(band: BandHeader, given: dict[str, Any], first: BandHeader) -> BandHeader:
+    """A band with the user's factors, which are meant for the band `first`.
+
+    Landsat's own offset says that the numbers are as downloaded, which holds for its temperatures too.
+    """
+    if (band.scale, band.offset) != (_KELVIN_SCALE, UNKNOWN):
+        return replace(band, **given)
+    if (given.get("scale", sensors.LANDSAT_REFLECTANCE[0]), given["offset"]) == sensors.LANDSAT_REFLECTANCE:
+        return replace(band, offset=_KELVIN_OFFSET)
+    return replace(band, **given) if first.scale == _KELVIN_SCALE else replace(band, scale=1, offset=0)
 
 
 def formula(band: BandHeader) -> str:
@@ -191,15 +219,16 @@ def formula(band: BandHeader) -> str:
 def _unknown_offset(name: str, label: str, band: BandHeader) -> str:
     if band.scale == sensors.SENTINEL2_SCALE:
         return (
-            f"{label} holds a band of Sentinel-2, but its product's metadata are not with it, so its "
+            f"{label} is named as a band of Sentinel-2, but its product's metadata are not with it, so its "
             f"offset is unknown. Give the input '{name}' `offset: -0.1` for baseline 04.00 or later (N0400 "
             "and up in the product's name), or `offset: 0` for an earlier one or for harmonised data. In a "
             "command, use --offset. Or give the whole product as the path, or `raw: true` for no factors."
         )
+    usual = _KELVIN_OFFSET if band.scale == _KELVIN_SCALE else sensors.LANDSAT_REFLECTANCE[1]
     return (
         f"{label} has a band named as in Landsat Level-2, but no product's name. If it holds the "
-        f"numbers as downloaded, give the input '{name}' `offset: -0.2` (--offset in a command). Otherwise "
-        "give its `scale:` and `offset:`, or `raw: true` to take the numbers as they are."
+        f"numbers as downloaded, give the input '{name}' `offset: {usual:g}` (--offset in a command). "
+        "Otherwise give its `scale:` and `offset:`, or `raw: true` to take the numbers as they are."
     )
 
 

@@ -174,4 +174,4 @@ def _with_level_1c_mask(product: Product, folder: Folder, tile: PurePosixPath, b
             outlines = ElementTree.fromstring(folder.read(member))
         paths = (*product.paths, *folder.paths(member))
         return replace(product, draw_quality=partial(outline_mask, outlines), paths=paths)
-    return product
+    return replace(product, lacking="its cloud mask (MSK_CLASSI or MSK_CLOUDS in QI_DATA)")

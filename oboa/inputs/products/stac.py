@@ -152,6 +152,8 @@ class _Item:
         names = {band.name for band, _ in listed}
         is_level_2a = "scl" in names or (self.is_sentinel2 and "L2A" in self.title.upper())
         quality = "scl" if is_level_2a else "qa" if self.is_landsat else ""
+        # The items of Sentinel-2's Level-1C list no mask at all.
+        lacking = f"its {quality} band" if quality else "a cloud mask" if self.is_sentinel2 else ""
         return Product(
             title=self.title,
             quantity="reflectance" if self.is_sentinel2 or self.is_landsat else "values",
@@ -160,7 +162,7 @@ class _Item:
             sun=None if elevation is None or azimuth is None else (float(elevation), float(azimuth)),
             paths=self.paths,
             quality=quality,
-            lacking=f"its {quality} band" if quality and quality not in bands else "",
+            lacking=lacking if quality not in bands else "",
             absent=absent,
         )
 

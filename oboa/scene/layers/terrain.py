@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from oboa.errors import OboaError, listing
 from oboa.expressions.functions import layer_function
 from oboa.runtime.blocks import Window
 from oboa.runtime.progress import log
@@ -49,11 +51,18 @@ def slope_layer(elevation: Layer, grid: Grid) -> Layer:
 
 
 def aspect_layer(elevation: Layer, grid: Grid) -> Layer:
-    return replace(surface_layer(_aspect, elevation, grid), angular=True)
+    # A direction is the same in any unit.
+    return replace(surface_layer(_aspect, replace(elevation, metres_per_unit=None), grid), angular=True)
 
 
 def surface_layer(function: Callable[..., np.ndarray], elevation: Layer, grid: Grid) -> Layer:
     """A layer computed from the metres that the ground rises per metre towards true east and true north."""
+    if math.isnan(elevation.metres_per_unit or 1):
+        units = listing(sorted({f"'{each.other_unit}'" for each in elevation.origins if each.other_unit}))
+        raise OboaError(
+            f"'{elevation.name}' is in {units}, which is no known unit of length. Give its input a `unit:`, "
+            "such as m or ft, or multiply it to get metres."
+        )
     return Layer(grid.shape, partial(_read_surface, function, elevation, grid))
 
 
