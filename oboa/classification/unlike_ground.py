@@ -26,8 +26,8 @@ UNLIKE_RASTER = "unlike.tif"
 _WORTH_NAMING = 0.25
 
 
-class Survey(NamedTuple):
-    """One model's view of the scene.
+class UnlikeShare(NamedTuple):
+    """How much of the scene is unlike the samples of one model.
 
     Attributes
     ----------
@@ -50,41 +50,41 @@ class UnlikeGround(Result):
         f"{UNLIKE_RASTER} is above 1 on that ground. Check the map there, or add samples and train anew.",
     )
 
-    surveys: dict[str, Survey] = field(default_factory=dict)
+    by_model: dict[str, UnlikeShare] = field(default_factory=dict)
 
     @property
     def shares(self) -> dict[str, float]:
-        return {name: survey.share for name, survey in self.surveys.items()}
+        return {name: each.share for name, each in self.by_model.items()}
 
     def tables(self) -> list[Table]:
         rows = [
-            [_shortened(name), percent(each.share), _strangest(each)] for name, each in self.surveys.items()
+            [_shortened(name), percent(each.share), _strangest(each)] for name, each in self.by_model.items()
         ]
         header = ["Model", "% of area", "Most often outside the samples' range"]
         return [Table("Ground that is unlike anything trained on", header, rows)]
 
     def to_json(self) -> dict[str, Any]:
-        outside = {name: survey.outside for name, survey in self.surveys.items()}
+        outside = {name: each.outside for name, each in self.by_model.items()}
         return plain({"shares": self.shares, "outside_range": outside})
 
     def columns(self) -> Mapping[str, Any]:
         return by_column({"model": name, "share_unlike": share} for name, share in self.shares.items())
 
     def plot(self) -> Figure:
-        figure = new_figure(8, 1.2 + 0.4 * len(self.surveys))
-        axes, places = figure.subplots(), range(len(self.surveys))
+        figure = new_figure(8, 1.2 + 0.4 * len(self.by_model))
+        axes, places = figure.subplots(), range(len(self.by_model))
         axes.barh(places, [100 * share for share in self.shares.values()])
-        axes.set_yticks(places, [*map(_shortened, self.surveys)], parse_math=False)
+        axes.set_yticks(places, [*map(_shortened, self.by_model)], parse_math=False)
         axes.set(xlim=(0, 100), xlabel="Unlike anything trained on, % of area")
         return figure
 
 
-def wants_survey(fits: Fits, model: Model) -> bool:
+def seeks_unlike_ground(fits: Fits, model: Model) -> bool:
     """Whether the model comes from another scene, and its process is now being run on this one."""
     return bool(fits.kept and fits.kept.steps and model.familiarity)
 
 
-def add_survey(fits: Fits, model: Model, found: Unlikeness, sizes: np.ndarray, layer: Layer) -> None:
+def add_unlike_ground(fits: Fits, model: Model, found: Unlikeness, sizes: np.ndarray, layer: Layer) -> None:
     """Add to the report. `sizes` are those of the compared rows, and `layer` shows their distances."""
     name = next((name for name, each in fits.of_kind(Model).items() if each is model), model.samples)
     classified = ~np.isnan(found.distances)
@@ -95,7 +95,7 @@ def add_survey(fits: Fits, model: Model, found: Unlikeness, sizes: np.ndarray, l
         if not model.angular[owner]
     }
     report = fits.results.setdefault(UNLIKE_GROUND, UnlikeGround())
-    report.surveys[name] = Survey(replace(layer, name=name), float(share), outside)
+    report.by_model[name] = UnlikeShare(replace(layer, name=name), float(share), outside)
 
 
 def _shortened(name: str) -> str:
@@ -103,6 +103,6 @@ def _shortened(name: str) -> str:
     return name if len(name) <= 60 else f"{name[:40]}…{name[-19:]}"
 
 
-def _strangest(survey: Survey) -> str:
-    ranked = sorted(survey.outside.items(), key=lambda item: -item[1])[:3]
+def _strangest(unlike: UnlikeShare) -> str:
+    ranked = sorted(unlike.outside.items(), key=lambda item: -item[1])[:3]
     return listing(f"{feature} on {share:.0%}" for feature, share in ranked if share >= _WORTH_NAMING)

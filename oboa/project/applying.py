@@ -301,7 +301,7 @@ def _report_unlike_ground(project: Project) -> None:
     if (unlike := project.results.get(UNLIKE_GROUND)) is None:
         return
     with project.outputs.writing(UNLIKE_RASTER) as path:
-        layers = [survey.distances for survey in unlike.surveys.values()]
+        layers = [each.distances for each in unlike.by_model.values()]
         write_layers(path, layers, project.scene.grid, project.workspace, smooth=False)
     for name, share in unlike.shares.items():
         if share > _MOSTLY:

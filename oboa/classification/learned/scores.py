@@ -15,7 +15,7 @@ from oboa.classification.learned.level_scorer import LevelScorer
 from oboa.classification.learned.recipe import Ingredients, Recipe, ingredients_of
 from oboa.classification.models.familiarity import Unlikeness
 from oboa.classification.models.model import Model
-from oboa.classification.unlike_ground import add_survey, wants_survey
+from oboa.classification.unlike_ground import add_unlike_ground, seeks_unlike_ground
 from oboa.errors import OboaError, listing, suggest
 from oboa.expressions.binding import bind_stack
 from oboa.expressions.functions import Label, feature
@@ -141,21 +141,21 @@ def _level_scores(
     trained = model.learner
     assert isinstance(trained, Trained)
 
-    partition, surveyed = objects.partition, wants_survey(objects.scene.fits, model)
+    partition, compares = objects.partition, seeks_unlike_ground(objects.scene.fits, model)
 
     def compute() -> list[np.ndarray]:
         if known is not None:
             return [known]
         scorer = LevelScorer(partition, ingredients, trained.describer)
         scores, *unlike = scorer.scores(
-            trained.blend, len(model.labels), model.familiarity if surveyed else None
+            trained.blend, len(model.labels), model.familiarity if compares else None
         )
         return [with_priors(scores, trained.factors), *unlike]
 
-    scores, *unlike = partition.kept(("scores", model, ingredients, surveyed), compute)
+    scores, *unlike = partition.kept(("scores", model, ingredients, compares), compute)
     if unlike:
         layer = partition.as_layer(unlike[0])
-        add_survey(objects.scene.fits, model, Unlikeness(*unlike), partition.extent.pixels, layer)
+        add_unlike_ground(objects.scene.fits, model, Unlikeness(*unlike), partition.extent.pixels, layer)
     return scores
 
 

@@ -20,7 +20,7 @@ from oboa.classification.models.model import Model
 from oboa.classification.models.prediction import Prediction
 from oboa.classification.models.training import Training, object_training, pixel_training
 from oboa.classification.strata import require_same_codes
-from oboa.classification.unlike_ground import add_survey, wants_survey
+from oboa.classification.unlike_ground import add_unlike_ground, seeks_unlike_ground
 from oboa.errors import listing
 from oboa.expressions.syntax import parse
 from oboa.expressions.terms import Term, inputs_of
@@ -36,7 +36,7 @@ from oboa.scene.scene import Scene
 _BATCH = 32_768
 _CLASSES_PER_PASS = 12
 # Of a larger scene, a lattice of at most this many pixels is compared with a model's samples.
-_SURVEYED_PIXELS = 1_000_000
+_COMPARED_PIXELS = 1_000_000
 
 Answer = TypeVar("Answer")
 
@@ -109,6 +109,14 @@ class FeatureSpace(ABC):
             require_same_codes(feature, model.categories.get(feature, {}), names)
         return model
 
+    def _seek_unlike_ground(self, model: Model) -> None:
+        if seeks_unlike_ground(self.scene.fits, model):
+            self.scene.cached(("unlike", model, self.digest()), lambda: self._compare_with_samples(model))
+
+    @abstractmethod
+    def _compare_with_samples(self, model: Model) -> None:
+        """Add to the report on ground that is unlike all that the model was trained on."""
+
 
 class PixelSpace(FeatureSpace):
     def __init__(self, scene: Scene, layers: Sequence[Layer]) -> None:
@@ -123,8 +131,7 @@ class PixelSpace(FeatureSpace):
     def mapped(self, model: Model, label: str, maps: Sequence[Layer] = ()) -> Layer:
         code = model.code_of(label) if label else None
         prediction, workspace = Prediction(model, [*self.layers, *maps], code), self.scene.workspace
-        if wants_survey(self.scene.fits, model):
-            self.scene.cached(("survey", model, self.digest()), lambda: self._survey(model))
+        self._seek_unlike_ground(model)
         if not model.learner.is_slow:
             return prediction.as_layer()
         if code is None:
@@ -144,11 +151,11 @@ class PixelSpace(FeatureSpace):
     def categories(self, maps: Sequence[Layer]) -> dict[str, Mapping[int, str]]:
         return {layer.name: layer.categories for layer in (*self.layers, *maps) if layer.categories}
 
-    def _survey(self, model: Model) -> None:
+    def _compare_with_samples(self, model: Model) -> None:
         shape = self.scene.grid.shape
         # A power of two, so that every block starts on the lattice.
-        stride = min(256, 2 ** math.ceil(math.log2(max(1, math.prod(shape) / _SURVEYED_PIXELS)) / 2))
-        parts = list(self.scene.workspace.map(_surveyed_block, blocks(shape), model, self.layers, stride))
+        stride = min(256, 2 ** math.ceil(math.log2(max(1, math.prod(shape) / _COMPARED_PIXELS)) / 2))
+        parts = list(self.scene.workspace.map(_compared_block, blocks(shape), model, self.layers, stride))
         lattice = np.empty([-(-size // stride) for size in shape], np.float32)
         for window, part in zip(blocks(shape), parts, strict=True):
             place = lattice[
@@ -156,7 +163,7 @@ class PixelSpace(FeatureSpace):
             ]
             place[:] = part.distances.reshape(place.shape)
         layer = Layer(shape, partial(_enlarged, lattice, stride))
-        add_survey(self.scene.fits, model, Unlikeness.joined(parts), np.ones(lattice.size), layer)
+        add_unlike_ground(self.scene.fits, model, Unlikeness.joined(parts), np.ones(lattice.size), layer)
 
 
 class ObjectSpace(FeatureSpace):
@@ -186,8 +193,7 @@ class ObjectSpace(FeatureSpace):
             workspace.require(16 * count * len(model.labels), f"Classifying {count:,} objects")
             return [np.hstack(self._in_batches(model.memberships, maps))]
 
-        if wants_survey(self.scene.fits, model):
-            self.scene.cached(("survey", model, self.digest()), lambda: self._survey(model))
+        self._seek_unlike_ground(model)
         key = "memberships", model, self.digest(maps)
         return self.objects.cached(
             key, lambda: workspace.cache.arrays(key, predict) if model.learner.is_slow else predict()
@@ -209,9 +215,9 @@ class ObjectSpace(FeatureSpace):
             term.text: names for term in (*self.features, *maps) if (names := self.objects.categories(term))
         }
 
-    def _survey(self, model: Model) -> None:
+    def _compare_with_samples(self, model: Model) -> None:
         found, partition = Unlikeness.joined(self._in_batches(model.unlikeness)), self.objects.partition
-        add_survey(
+        add_unlike_ground(
             self.scene.fits, model, found, partition.extent.pixels, partition.as_layer(found.distances)
         )
 
@@ -225,7 +231,7 @@ def _answered(columns: Sequence[np.ndarray], answer: Callable[..., Answer]) -> A
     return answer(columns)
 
 
-def _surveyed_block(window: Window, model: Model, layers: Sequence[Layer], stride: int) -> Unlikeness:
+def _compared_block(window: Window, model: Model, layers: Sequence[Layer], stride: int) -> Unlikeness:
     return model.unlikeness([layer.read(window)[::stride, ::stride].ravel() for layer in layers])
 
 
