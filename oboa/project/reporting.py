@@ -5,6 +5,7 @@ from __future__ import annotations
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from importlib import import_module
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -13,7 +14,7 @@ from oboa.objects.level import Level
 from oboa.objects.network import ObjectNetwork
 from oboa.project.history import StepRecord
 from oboa.report.beacon import REPORT, announce
-from oboa.report.stages import Stages
+from oboa.report.stages import MOST_OBJECTS, Stages
 from oboa.report.subject import StepRow, Subject, short_label
 from oboa.runtime.files.outputs import Outputs
 from oboa.scene.scene import Scene
@@ -61,6 +62,16 @@ def picture_job(scene: Scene) -> Callable[[], object]:
         return partial(draw_pictures, scene, shown_bands(scene))
     except OboaError:  # The report says that the image is missing.
         return lambda: None
+
+
+def prepare_report(level: Level | None) -> None:
+    """Do ahead of the report what needs none of its pictures: loading its code, and the level's outlines."""
+    from oboa.report.contents.blobs import Blobs
+    from oboa.report.contents.page_rasters import label_tiles
+
+    import_module("oboa.report.page")
+    if level and level.partition.count <= MOST_OBJECTS:
+        label_tiles(level.partition, Blobs(0))
 
 
 def write_report(subject: Subject, outputs: Outputs, *, live: bool = False) -> Path:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from oboa.inputs.vectors import VectorInput
 from oboa.inputs.xarray_inputs import is_mapping
 from oboa.project.plugins import Plugins, load_plugins
 from oboa.project.project import Project
-from oboa.project.reporting import draw_level, final_level, picture_job
+from oboa.project.reporting import draw_level, final_level, picture_job, prepare_report
 from oboa.project.saved.archive import PROJECT_FILE
 from oboa.report.beacon import REPORT, announce
 from oboa.ruleset.checking import check_ruleset
@@ -176,21 +176,22 @@ def _say_that_fits_are_new(project: Project, names: Iterable[str]) -> None:
 
 def _write_standard_files(project: Project, live: bool) -> None:
     """The map, the saved project and the report, except where a step has written a file of that name."""
-    outputs, level = project.outputs, final_level(project.history)
+    outputs, name = project.outputs, final_level(project.history)
+    level = project.network[name] if name else None
     project.workspace.make_room()
     with ExitStack() as stack:
         has_map = level and not outputs.holds(MAP_PICTURE)
         path = stack.enter_context(outputs.writing(MAP_PICTURE)) if has_map else None
         # Drawing only reads pixels, so it can use the core that saving and the report's tables leave idle.
-        beside = ThreadPoolExecutor(1)
-        stack.callback(beside.shutdown, cancel_futures=True)
+        beside = stack.enter_context(project.workspace.beside())
         pictures = None if outputs.holds(REPORT) else beside.submit(picture_job(project.scene))
         drawing = None
         if level and path:
-            shown, dissolve = project.network[level], _was_dissolved(project, level)
-            drawing = beside.submit(draw_level, project.scene, path, shown, dissolve=dissolve)
+            dissolve = _was_dissolved(project, level.name)
+            drawing = beside.submit(draw_level, project.scene, path, level, dissolve=dissolve)
         project.save()
         if pictures:
+            prepare_report(level)
             # If they have failed, the report tries again and says why.
             wait([pictures])
             project.report(live=live)

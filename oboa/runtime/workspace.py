@@ -3,6 +3,7 @@
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
@@ -73,6 +74,10 @@ class Workspace(Budget):
     def map_here(self, function: Callable[..., Value], items: Sequence[Any], *shared: Any) -> Iterator[Value]:
         """`map` on this machine's threads, for work on files that a cluster may not see."""
         yield from self._threads.map(function, items, *shared)
+
+    def beside(self) -> AbstractContextManager[Executor]:
+        """A thread for work that can go on beside the caller's. See `Threads.beside`."""
+        return self._threads.beside()
 
     def shelf(self) -> AbstractContextManager[Shelf]:
         """Where a block function can leave a large result for a later one, so that it skips the client."""

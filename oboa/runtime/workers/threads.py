@@ -3,8 +3,8 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 from oboa.runtime.memory.budget import Budget
@@ -20,20 +20,36 @@ class Threads:
         self.count = count
         self._budget = budget
         self._blas_limit = _BlasLimit()
+        self._own = threading.local()
+
+    @contextmanager
+    def beside(self) -> Iterator[Executor]:
+        """A thread for jobs to run on, in turn, while the caller works on. Their maps get half the threads.
+
+        More would only queue for Python's lock. Jobs that have not begun when the block ends are dropped.
+        """
+        lane = ThreadPoolExecutor(
+            1, initializer=setattr, initargs=(self._own, "count", max(1, self.count // 2))
+        )
+        try:
+            yield lane
+        finally:
+            lane.shutdown(cancel_futures=True)
 
     def map(self, function: Callable[..., Value], items: Sequence[Any], *shared: Any) -> Iterator[Value]:
         """Yield `function(item, *shared)` for each item, in order, with few results in flight."""
+        count = getattr(self._own, "count", self.count)
         with self._blas_limit:
-            if self.count == 1 or len(items) == 1:
+            if count == 1 or len(items) == 1:
                 yield from (function(item, *shared) for item in items)
                 self._budget.tidy()
                 return
             pending: deque[Future[Value]] = deque()
-            pool = ThreadPoolExecutor(self.count)
+            pool = ThreadPoolExecutor(count)
             try:
                 for item in items:
                     pending.append(pool.submit(function, item, *shared))
-                    if len(pending) > 2 * self.count:
+                    if len(pending) > 2 * count:
                         yield pending.popleft().result()
                         self._budget.tidy()
                 while pending:
