@@ -18,9 +18,16 @@ def adjacency_graph(level: str, links: Links, attributes: Attributes) -> nx.Grap
     one, other, lengths = links.only(links.source < links.target)
     graph = nx.Graph(level=level)
     with collector_paused():
-        graph.add_nodes_from(enumerate(_by_node(attributes), 1))
-        edges = zip((one + 1).tolist(), (other + 1).tolist(), lengths.tolist(), strict=True)
-        graph.add_weighted_edges_from(edges, weight="border")
+        # Edges share these Python objects, since making their own takes long. networkx copies attributes.
+        ids = np.arange(1, len(attributes["class"]) + 1).astype(object)
+        distinct, places = np.unique(lengths, return_inverse=True)
+        borders = np.array([{"border": length} for length in distinct.tolist()], object)
+        graph.add_nodes_from(ids.tolist())
+        for name, column in attributes.items():
+            for (_, node), value in zip(graph.nodes.data(), column.tolist(), strict=True):
+                node[name] = value
+        edges = zip(ids[one].tolist(), ids[other].tolist(), borders[places].tolist(), strict=True)
+        graph.add_edges_from(edges)
     return graph
 
 

@@ -189,6 +189,7 @@ def test_graphs_carry_any_features(project, level):
     assert graph.nodes[4] == {"class": "unclassified", "size": 2, "guess": "d"}
     assert nx.utils.edges_equal(graph.edges, [(1, 2), (2, 3), (3, 4)])
     put_level(project, "fine", [[1, 2, 3, 4, 5]], under="objects")
+    assert len({id(own) for *_, own in graph.edges.data()}) == graph.number_of_edges() > 1
     tree = project.to_networkx(["area"])
     assert [tree.nodes[child]["area"] for child in tree["objects", 4]] == [1, 1]
     with pytest.raises(nx.NetworkXError, match="Frozen"):
