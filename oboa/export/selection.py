@@ -62,9 +62,10 @@ class Selection:
         """
         objects = self.objects
         # The joined objects get a network of their own, without the levels whose borders they cross.
-        levels = [joined_level(objects.level, groups, leading=leading), *objects.network.below(objects.name)]
+        level = joined_level(objects.level, groups, leading=leading, stored=False)
+        levels = [level, *objects.network.below(objects.name)]
         network = objects.network.with_levels(levels)
-        parents = np.zeros(levels[0].partition.count, self.parents.dtype)
+        parents = np.zeros(level.partition.count, self.parents.dtype)
         parents[groups] = self.parents
         parents[groups[parents[groups] != self.parents]] = 0
         return Selection(

@@ -104,16 +104,19 @@ class Partition:
         lookup = np.concatenate([[np.nan], values]).astype(np.result_type(values.dtype, np.float32))
         return Layer(self.shape, _Painter(self.labels, lookup), key=key_of(self.key, lookup))
 
-    def grouped(self, groups: np.ndarray, *, touching: bool = True) -> Partition:
+    def grouped(self, groups: np.ndarray, *, touching: bool = True, stored: bool = True) -> Partition:
         """The partition in which objects of one group (0, 1, ...) are one; group -1 is left out.
 
-        `touching` promises that the members of each group hang together.
+        `touching` promises that the members of each group hang together. Labels that are not `stored`
+        are looked up at each reading, which is cheaper if they are read only a few times.
         """
         if np.array_equal(groups, np.arange(self.count)):
             return self
         lookup = np.concatenate([[0], groups + 1]).astype(LABEL)
-        labels = self.workspace.new_raster(self.shape, LABEL)
-        self.workspace.run(_paint_block, blocks(self.shape), _Painter(self.labels, lookup), labels)
+        painter = _Painter(self.labels, lookup)
+        labels = self.workspace.new_raster(self.shape, LABEL) if stored else painter
+        if stored:
+            self.workspace.run(_paint_block, blocks(self.shape), painter, labels)
         return Partition(
             labels,
             int(lookup.max()),
@@ -163,14 +166,21 @@ def kept_partition(
 
 
 class _Painter:
-    """Reads a window of labels as the values that a lookup table gives them."""
+    """Labels as the values that a lookup table gives them: a layer's reader, or a raster to read."""
 
     def __init__(self, labels: Raster, lookup: np.ndarray) -> None:
         self.labels = labels
         self.lookup = lookup
+        self.shape, self.dtype = labels.shape, lookup.dtype
 
     def __call__(self, window: Window) -> np.ndarray:
-        return self.lookup.take(self.labels[window.slices], mode="clip")
+        return self[window.slices]
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        return self.lookup.take(self.labels[key], mode="clip")
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        raise TypeError("These labels can only be read.")
 
 
 def _paint_block(window: Window, painter: _Painter, target: Raster) -> None:

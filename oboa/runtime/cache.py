@@ -25,6 +25,9 @@ Value = TypeVar("Value")
 
 FOLDER = ".oboa-cache"
 _LIBRARIES = ("numpy", "rasterio", "scikit-image", "scipy")
+_DAMAGE = OSError, EOFError, ValueError, KeyError, RuntimeError, zipfile.BadZipFile
+# A kept file passes through memory whole, so one beyond this share of the cap is written anew each time.
+_SHARE_FOR_A_FILE = 0.01
 
 
 class Stored(NamedTuple):
@@ -41,11 +44,13 @@ class Cache:
     ----------
     resident : whether results also stay in memory, for a process that runs a ruleset again and again.
     reused : how many results the present or last run found ready.
+    is_rerun : whether the present or last run's folder had a cache already.
     """
 
     def __init__(self, budget: Budget, threads: Threads) -> None:
         self.resident = False
         self.reused = 0
+        self.is_rerun = False
         self._budget = budget
         self._threads = threads
         self._folder: Path | None = None
@@ -57,6 +62,7 @@ class Cache:
     def in_folder(self, out: Path) -> Iterator[None]:
         """Use the cache of an output folder for one run. If that succeeds, drop what it did not use."""
         self._folder, self._used, self.reused, self._writable = out / FOLDER, set(), 0, True
+        self.is_rerun = self._folder.is_dir()
         try:
             yield
             if self.reused and not self.resident:
@@ -82,6 +88,15 @@ class Cache:
         if not (entry := self.find(key)):
             self.keep(key, entry := Stored([np.asarray(each) for each in compute()]))
         return entry.arrays
+
+    def file(self, key: object, path: Path, write: Callable[[], object]) -> None:
+        """Let `write` make a file, unless an earlier run's can be put in its place."""
+        if entry := self.find(key):
+            path.write_bytes(entry.arrays[0].data)
+            return
+        write()
+        if (self._folder or self.resident) and path.stat().st_size <= _SHARE_FOR_A_FILE * self._budget.memory:
+            self.keep(key, Stored([np.fromfile(path, np.uint8)]))
 
     def find(self, key: object) -> Stored | None:
         if not (self._folder or self.resident):
@@ -137,20 +152,12 @@ class Cache:
 
     def _load(self, path: Path) -> Stored | None:
         """None for an entry that is missing, or damaged in any byte that matters."""
-        with (
-            suppress(OSError, EOFError, ValueError, KeyError, RuntimeError, zipfile.BadZipFile),
-            zipfile.ZipFile(path / "arrays.npz") as archive,
-        ):
-            # numpy parses a header before the checksum is tested, so every member is tested first.
-            if archive.testzip():
-                return None
-            with np.load(path / "arrays.npz") as file:
-                self._budget.require((path / "arrays.npz").stat().st_size, "Reusing earlier measurements")
-                arrays = [file[f"arr_{index}"] for index in range(file["count"])]
-                labels = (
-                    self._load_labels(path, file["shape"], file["checksums"]) if "shape" in file else None
-                )
-                return Stored(arrays, labels)
+        with suppress(*_DAMAGE), zipfile.ZipFile(path / "arrays.npz") as archive:
+            self._budget.require((path / "arrays.npz").stat().st_size, "Reusing earlier measurements")
+            found = {name.removesuffix(".npy"): _checked_array(archive, name) for name in archive.namelist()}
+            arrays = [found[f"arr_{index}"] for index in range(found["count"])]
+            labels = self._load_labels(path, found["shape"], found["checksums"]) if "shape" in found else None
+            return Stored(arrays, labels)
         return None
 
     def _load_labels(self, path: Path, shape: np.ndarray, checksums: np.ndarray) -> Raster:
@@ -168,6 +175,15 @@ def program_key() -> str:
     files = sorted(Path(oboa.__file__).parent.rglob("*.py"))
     stamps = [(file.name, stamp_of(file)) for file in files]
     return key_of(oboa.__version__, stamps, [version(name) for name in _LIBRARIES])
+
+
+def _checked_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    with archive.open(name) as member:
+        # The checksum is tested at the member's end. numpy parses the header first, and may trip over it.
+        try:
+            return np.lib.format.read_array(member)
+        finally:
+            member.read()
 
 
 def _store_block(block: Window, labels: Raster, stored: DiskRaster) -> int:

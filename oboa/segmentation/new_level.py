@@ -175,7 +175,7 @@ def _final_choices(made: Made, final: Partition) -> np.ndarray:
 
 def _assembled(name: str, pieces: list[Level]) -> Level:
     partition = pieces[0].partition.filled_from(pieces[1].partition) if pieces[1:] else pieces[0].partition
-    state = np.concatenate([piece.state for piece in pieces])
+    state = np.concatenate([piece.state for piece in pieces]) if pieces[1:] else pieces[0].state
     if state["zone"].any():
         # Each set of borders multiplies the zone numbers. Renumbering keeps them from overflowing.
         state["zone"] = np.unique(state["zone"], return_inverse=True)[1]

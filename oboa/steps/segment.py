@@ -1,6 +1,7 @@
 """The `segment` step."""
 
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from typing import Annotated, Any
 
 import numpy as np
@@ -100,7 +101,10 @@ def segment(
         chosen &= ~place.source.state["edited"]
     thematic = thematic_areas(scene, borders.values()) if borders else None
     with ThreadPoolExecutor(1) as beside:
-        if method == "multiresolution":
+        if method == "multiresolution" and scene.workspace.cache.is_rerun:
+            # The objects are probably in the cache, and then only later steps need compiled code.
+            beside.submit(import_module, "oboa.runtime.kernels")
+        elif method == "multiresolution":
             beside.submit(load_kernels)
         weighted = weighted_layers(scene, layers)
     options = {option: _resolved(project, value) for option, value in options.items()}

@@ -1,14 +1,19 @@
 import os
+import re
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
 
 import oboa
 from oboa.errors import OboaError
+from oboa.export import raster_export
 from oboa.expressions import functions
 from oboa.objects.measure import block_sums
+from oboa.report.contents import page_rasters
 from oboa.runtime import cache
+from oboa.runtime.workspace import Workspace
 from oboa.segmentation import multiresolution
 from tests.runtime.jobs import RULES, everything, scene_values, write_job
 from tests.support import write_raster
@@ -52,6 +57,21 @@ def test_a_second_run_repeats_no_pixel_work_under_any_cap(run, calls, first, sec
     assert calls.count("segment_pixels") == 2
     assert run(memory=second) == expected
     assert calls == []
+
+
+def test_a_second_run_draws_no_pixels_again_and_delivers_the_same(run, tmp_path, monkeypatch):
+    def delivered():
+        with zipfile.ZipFile(tmp_path / "out/project.oboa") as archive:
+            labels = archive.read("levels/0.tif")
+        return labels, re.findall(r"[\w+/]{200,}", (tmp_path / "out/report.html").read_text("utf-8"))
+
+    run()
+    expected = delivered()
+    assert expected[1]
+    for module, name in (page_rasters, "_picture"), (page_rasters, "_tile"), (raster_export, "write_labels"):
+        monkeypatch.setattr(module, name, lambda *_, **__: pytest.fail("It was drawn again."))
+    run()
+    assert delivered() == expected
 
 
 def test_a_changed_threshold_repeats_no_segmentation(run, calls):
@@ -122,6 +142,19 @@ def test_a_damaged_entry_is_made_again(run, calls, tmp_path, files, damage):
     assert "segment_pixels" in calls or (files, damage) == ("arrays.npz", flip_a_byte)
     assert run() == expected
     assert calls == []
+
+
+def test_no_damaged_byte_of_an_entry_goes_unnoticed(tmp_path):
+    workspace, values = Workspace(), np.arange(1200).reshape(2, -1)
+    store = workspace.cache
+    with store.in_folder(tmp_path):
+        store.arrays("key", lambda: [values])
+        (path,) = tmp_path.rglob("arrays.npz")
+        content = path.read_bytes()
+        for place in [*range(250), *range(len(content) - 400, len(content))]:
+            path.write_bytes(content[:place] + bytes([content[place] ^ 4]) + content[place + 1 :])
+            if entry := store.find("key"):
+                np.testing.assert_array_equal(entry.arrays, values[np.newaxis], strict=True)
 
 
 def test_the_cache_holds_only_what_the_last_run_used(run, tmp_path):

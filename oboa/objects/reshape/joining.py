@@ -24,9 +24,11 @@ def same_class_groups(level: Level, chosen: np.ndarray, permitted: np.ndarray | 
     return connected_groups(level.partition.count, first[joined], second[joined])
 
 
-def joined_level(level: Level, groups: np.ndarray, *, leading: np.ndarray | None = None) -> Level:
-    """The level in which each group is one object."""
-    partition = level.partition.grouped(groups)
+def joined_level(
+    level: Level, groups: np.ndarray, *, leading: np.ndarray | None = None, stored: bool = True
+) -> Level:
+    """The level in which each group is one object. `stored` is as for `Partition.grouped`."""
+    partition = level.partition.grouped(groups, stored=stored)
     if partition is level.partition:
         return level
     return Level(level.name, partition, joined_state(level, groups, leading=leading))
@@ -35,9 +37,9 @@ def joined_level(level: Level, groups: np.ndarray, *, leading: np.ndarray | None
 def joined_state(level: Level, groups: np.ndarray, *, leading: np.ndarray | None = None) -> np.ndarray:
     """A group has the class of its `leading` or largest member, and that class's mean membership."""
     pixels, old, count = level.partition.extent.pixels.astype(float), level.state, int(groups.max()) + 1
-    state = old[
+    state = old.take(
         best_in_group(groups, pixels if leading is None else np.where(leading, np.inf, pixels), count)
-    ]
+    )
     agreeing = pixels * (old["class"] == state["class"][groups])
     state["membership"] = weighted_mean(groups, old["membership"], agreeing, count)
     state["edited"] = np.bincount(groups, old["edited"], count) > 0

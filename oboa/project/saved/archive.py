@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -45,7 +46,9 @@ def read_array(archive: ZipFile, name: str) -> np.ndarray:
 def write_labels(archive: ZipFile, name: str, partition: Partition, grid: Grid) -> str:
     # GDAL goes back and forth in the file that it writes, so it cannot write into the archive.
     path = Path(f"{archive.filename}.tif")
-    raster_export.write_labels(path, partition.labels, grid, partition.workspace, for_viewing=False)
+    workspace = partition.workspace
+    write = partial(raster_export.write_labels, path, partition.labels, grid, workspace, for_viewing=False)
+    workspace.cache.file(("saved labels", partition, grid), path, write)
     archive.write(path, name)
     patiently(path.unlink)
     return name

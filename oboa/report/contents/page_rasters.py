@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -16,8 +16,6 @@ from oboa.runtime.workspace import Workspace
 from oboa.scene.layer import Layer
 from oboa.scene.scene import Scene
 
-Value = TypeVar("Value")
-
 LONGEST_PICTURE_SIDE = 2048
 MOST_PICTURE_PIXELS = 6 * LONGEST_PICTURE_SIDE**2  # of all bands together
 MOST_PICTURE_BYTES = 4_500_000
@@ -27,11 +25,6 @@ _QUALITIES = (2**19, 2**20, 2**22), (96, 85, 65)
 
 MOST_LABEL_PIXELS = 4200**2
 LONGEST_LABEL_OVERVIEW = 3000
-
-
-class _Picture(NamedTuple):
-    tones: Blob
-    nodata: Blob | None
 
 
 def picture_shape(shape: Shape) -> Shape:
@@ -52,8 +45,8 @@ def band_pictures(scene: Scene, layers: list[Layer], blobs: Blobs) -> list[dict[
         if len(bands) >= 3 and room - blobs.room > MOST_PICTURE_BYTES:
             break
         draw = partial(_picture, layer, shape, scene.workspace)
-        tones, nodata = _kept(scene, ("report picture", layer.key), draw)
-        bands.append({"name": layer.name, "tones": blobs.add(tones), "nodata": nodata and blobs.add(nodata)})
+        tones, *nodata = map(blobs.add, _kept(scene, ("report picture", layer.key), draw))
+        bands.append({"name": layer.name, "tones": tones, "nodata": nodata[0] if nodata else None})
     return bands
 
 
@@ -73,16 +66,28 @@ def label_tiles(partition: Partition, blobs: Blobs, codes: np.ndarray | None = N
     if codes is None:
         tiles = _kept(partition, ("report tiles", partition.key), lambda: _tiles(labels(), None, workspace))
     else:
-        tiles = _tiles(labels(), np.insert(codes + 1, 0, 0), workspace)
-    return {"shape": shape, "tiles": [[*window, blobs.add(blob)] for window, blob in tiles.items()]}
+        tiles = [*map(Blob.of, _tiles(labels(), np.insert(codes + 1, 0, 0), workspace))]
+    placed = zip(blocks(shape), tiles, strict=True)
+    return {"shape": shape, "tiles": [[*window, blobs.add(blob)] for window, blob in placed]}
 
 
-def _kept(owner: Scene | Partition, key: Hashable, compute: Callable[[], Value]) -> Value:
-    """Computed once for a project, and once for all the runs of a watched ruleset."""
-    return owner.cached(key, partial(owner.workspace.cache.remembered, key, compute))
+def _kept(owner: Scene | Partition, key: Hashable, draw: Callable[[], list[bytes]]) -> list[Blob]:
+    """Drawn once for a project, and once for all the runs into one folder."""
+    cache = owner.workspace.cache
+
+    def arrays() -> list[np.ndarray]:
+        parts = draw()
+        return [np.frombuffer(b"".join(parts), np.uint8), np.cumsum([*map(len, parts)])]
+
+    def blobs() -> list[Blob]:
+        joined, ends = cache.arrays(key, arrays)
+        return [Blob.of(part.tobytes()) for part in np.split(joined, ends[:-1])]
+
+    return owner.cached(key, blobs)
 
 
-def _picture(layer: Layer, shape: Shape, workspace: Workspace) -> _Picture:
+def _picture(layer: Layer, shape: Shape, workspace: Workspace) -> list[bytes]:
+    """A JPEG and, if there is nodata, a bit for each pixel that marks it."""
     (values,) = layer_overview([layer], shape, workspace)
     valid = np.isfinite(values)
     low, high = stretch_limits(values, valid)
@@ -93,18 +98,17 @@ def _picture(layer: Layer, shape: Shape, workspace: Workspace) -> _Picture:
     file = io.BytesIO()
     picture = Image.fromarray(values.clip(0, 255, out=values).astype(np.uint8))
     picture.save(file, "JPEG", quality=int(np.interp(values.size, *_QUALITIES)))
-    return _Picture(Blob.of(file.getvalue()), None if valid.all() else Blob.of(deflated(np.packbits(~valid))))
+    return [file.getvalue()] + ([] if valid.all() else [deflated(np.packbits(~valid))])
 
 
-def _tiles(labels: Raster, lookup: np.ndarray | None, workspace: Workspace) -> dict[Window, Blob]:
-    windows = blocks(labels.shape)
-    return dict(zip(windows, workspace.map_here(_tile, windows, labels, lookup), strict=True))
+def _tiles(labels: Raster, lookup: np.ndarray | None, workspace: Workspace) -> list[bytes]:
+    return list(workspace.map_here(_tile, blocks(labels.shape), labels, lookup))
 
 
-def _tile(window: Window, labels: Raster, lookup: np.ndarray | None) -> Blob:
+def _tile(window: Window, labels: Raster, lookup: np.ndarray | None) -> bytes:
     """Encode a tile as runs: the label of each run, then a bit per pixel that is set where one starts."""
     flat = labels[window.slices].ravel()
     flat = flat if lookup is None else lookup.take(flat)
     starts = np.ones(flat.size, bool)
     np.not_equal(flat[1:], flat[:-1], out=starts[1:])
-    return Blob.of(deflated(flat.take(np.flatnonzero(starts)).astype("<u4", copy=False), np.packbits(starts)))
+    return deflated(flat.take(np.flatnonzero(starts)).astype("<u4", copy=False), np.packbits(starts))

@@ -18,6 +18,7 @@ from oboa.objects.partition import Partition
 from oboa.report.contents.shown_features import bound
 from oboa.report.subject import Subject
 from oboa.runtime.blocks import LABEL, Raster, Window, blocks
+from oboa.runtime.keys import key_of
 from oboa.samples.samples import label_key
 from oboa.scene.crosstab import tabulate
 from oboa.scene.layer import Layer
@@ -90,7 +91,7 @@ def as_partition(shown: PixelMap, scene: Scene) -> tuple[Partition, np.ndarray]:
     def make() -> tuple[Partition, np.ndarray]:
         labels = workspace.new_raster(layer.shape, LABEL)
         workspace.run(_label_block, blocks(layer.shape), layer, codes, labels, label="Drawing the map")
-        partition = Partition(labels, len(codes), layer.key, workspace)
+        partition = Partition(labels, len(codes), key_of(layer, codes), workspace)
         counts = tabulate([partition.as_layer()], scene.grid, workspace).valid()
         return partition, np.bincount(counts.codes[0] - 1, counts.areas, len(codes))
 
