@@ -1,9 +1,8 @@
 """Traces a level block by block, and serves the rings of a range of objects at a time."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from tempfile import SpooledTemporaryFile
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -20,13 +19,25 @@ TILE = 2 * BLOCK
 SHARE_FOR_PIECES = 0.05
 
 
+class _Spilled:
+    """An array that is added to a file, and read back in slices."""
+
+    def __init__(self, file: IO[bytes], values: np.ndarray, dtype: np.dtype) -> None:
+        self._file, self._start, self._dtype = file, file.tell(), dtype
+        file.write(values.data)
+
+    def __getitem__(self, span: slice) -> np.ndarray:
+        self._file.seek(self._start + span.start * self._dtype.itemsize)
+        return np.frombuffer(self._file.read((span.stop - span.start) * self._dtype.itemsize), self._dtype)
+
+
 class _StoredBlock(NamedTuple):
-    """Where one block's pieces and vertices are stored, both in order of object."""
+    """One block's pieces and vertices, both in order of object."""
 
     ids: np.ndarray
     vertex_starts: np.ndarray
-    pieces_at: int
-    vertices_at: int
+    pieces: np.ndarray | _Spilled
+    vertices: np.ndarray | _Spilled
 
 
 class Tracing:
@@ -37,8 +48,9 @@ class Tracing:
     ) -> None:
         self.keep = keep
         self.sizes = np.zeros(len(keep), np.int64)
-        in_memory = int(workspace.memory * SHARE_FOR_PIECES) + 1
-        self._store = SpooledTemporaryFile(in_memory, dir=str(workspace.scratch))  # noqa: SIM115
+        self._room = workspace.memory * SHARE_FOR_PIECES
+        # It reaches the disk only once something is written to it.
+        self._file = SpooledTemporaryFile(1, dir=str(workspace.scratch))  # noqa: SIM115
         self._shelves: list[_StoredBlock] = []
         tiles = blocks((labels.shape[0] + 1, labels.shape[1] + 1), TILE, TILE)
         for pieces, vertices in workspace.map(
@@ -52,7 +64,8 @@ class Tracing:
         self._id_ranges = np.array([shelf.ids[[0, -1]] for shelf in self._shelves]).reshape(-1, 2)
 
     def close(self) -> None:
-        self._store.close()
+        self._shelves.clear()
+        self._file.close()
 
     def rings(self, rows: range) -> Rings:
         """The polygons of the kept objects among these rows."""
@@ -61,30 +74,22 @@ class Tracing:
 
     def _shelve(self, pieces: np.ndarray, vertices: np.ndarray) -> None:
         np.add.at(self.sizes, pieces[:, OBJECT] - 1, pieces[:, SIZE])
-        position = self._store.tell()
-        self._store.write(pieces.data)
-        self._store.write(vertices.data)
         ids, starts = pieces[:, OBJECT].astype(LABEL), starts_of(pieces[:, SIZE]).astype(np.int32)
-        self._shelves.append(_StoredBlock(ids, starts, position, position + pieces.nbytes))
+        self._room -= pieces.nbytes + vertices.nbytes
+        if self._room >= 0:
+            self._shelves.append(_StoredBlock(ids, starts, pieces, vertices))
+        else:
+            spilled = _Spilled(self._file, pieces, PIECE_TYPE), _Spilled(self._file, vertices, VERTEX_TYPE)
+            self._shelves.append(_StoredBlock(ids, starts, *spilled))
 
     def _load(self, first_id: int, end_id: int) -> tuple[np.ndarray, np.ndarray]:
-        piece_spans, vertex_spans = [], []
+        pieces, vertices = [np.empty(0, PIECE_TYPE)], [np.empty(0, VERTEX_TYPE)]
         for index in np.flatnonzero((self._id_ranges[:, 0] < end_id) & (self._id_ranges[:, 1] >= first_id)):
             shelf = self._shelves[index]
             first, end = np.searchsorted(shelf.ids, np.array([first_id, end_id], LABEL)).tolist()
-            piece_spans.append((shelf.pieces_at, first, end))
-            vertex_spans.append(
-                (shelf.vertices_at, int(shelf.vertex_starts[first]), int(shelf.vertex_starts[end]))
-            )
-        return self._read(piece_spans, PIECE_TYPE), self._read(vertex_spans, VERTEX_TYPE)
-
-    def _read(self, spans: list[tuple[int, int, int]], dtype: np.dtype) -> np.ndarray:
-        starts = starts_of(np.array([end - first for _, first, end in spans], np.int64))
-        values = np.empty(starts[-1], dtype)
-        for (position, first, _), (start, stop) in zip(spans, pairwise(starts), strict=True):
-            self._store.seek(position + first * dtype.itemsize)
-            self._store.readinto(values[start:stop].data)
-        return values
+            pieces.append(shelf.pieces[first:end])
+            vertices.append(shelf.vertices[int(shelf.vertex_starts[first]) : int(shelf.vertex_starts[end])])
+        return np.concatenate(pieces), np.concatenate(vertices)
 
 
 def split_rows(sizes: np.ndarray, most: int) -> Iterator[range]:
