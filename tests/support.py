@@ -1,5 +1,8 @@
 """Builders for small projects whose answers can be worked out by hand."""
 
+import ctypes
+import sys
+
 import numpy as np
 import rasterio
 from click.testing import CliRunner
@@ -11,6 +14,8 @@ from oboa.objects.level import Level, blank_state
 from oboa.objects.partition import Partition
 from oboa.runtime.blocks import LABEL
 from oboa.runtime.keys import key_of
+
+UNDER_WINE = sys.platform == "win32" and hasattr(ctypes.cdll.ntdll, "wine_get_version")
 
 
 def command(*words):

@@ -1,5 +1,6 @@
 import json
 import sqlite3
+import sys
 from contextlib import closing
 from xml.etree import ElementTree
 
@@ -21,6 +22,7 @@ from oboa.objects.outlines import polygons
 from oboa.runtime.files.outputs import Outputs
 from oboa.runtime.workspace import Workspace
 from tests.export.maps import LEGEND, NORTH_UP, TRANSFORMS, UTM, drawn, grid_of, patches
+from tests.support import UNDER_WINE
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -111,8 +113,9 @@ def test_separate_simplified_exports_fit_together(tmp_path):
 @pytest.mark.parametrize("suffix", VECTOR_SUFFIXES)
 def test_suffixes_match_in_any_case(tmp_path, suffix):
     path = write(tmp_path / f"carte d'été{suffix.upper()}", drawn("12"))
-    assert path.name in [file.name for file in tmp_path.iterdir()]
     assert len(read(path)) == 2
+    # Wine ignores a renaming that changes only the letter case.
+    assert UNDER_WINE or path.name in [file.name for file in tmp_path.iterdir()]
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
@@ -205,9 +208,8 @@ def test_geojson_has_the_shapes_that_gdal_writes(tmp_path, crs, transform):
 
 
 def test_a_geopackage_carries_a_default_style_with_names_as_text(tmp_path):
-    path = write(
-        tmp_path / 'o\'s "map".gpkg', drawn("1"), {"class": np.array(["water"], object)}, tree=LEGEND
-    )
+    name = "o's map.gpkg" if sys.platform == "win32" else 'o\'s "map".gpkg'
+    path = write(tmp_path / name, drawn("1"), {"class": np.array(["water"], object)}, tree=LEGEND)
     [(table, text)] = query(path, "SELECT f_table_name, styleQML FROM layer_styles WHERE useAsDefault")
     assert table == pyogrio.list_layers(path)[0, 0] == path.stem
     renderer = ElementTree.fromstring(text).find("renderer-v2")

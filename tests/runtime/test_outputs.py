@@ -13,6 +13,7 @@ import rasterio
 
 import oboa
 from oboa.errors import OboaError
+from oboa.runtime.files.claims import PREFIX
 from oboa.runtime.files.ledger import LEDGER
 from oboa.runtime.files.outputs import Outputs, staged_files
 
@@ -141,7 +142,9 @@ def test_after_a_failure_at_any_point_the_folder_is_as_it_was(tmp_path, monkeypa
         """Fails once: before the call if the system refuses it, and just after it on Ctrl+C."""
 
         def call(*arguments, **options):
-            if "in-use" in str(arguments[0]) or "dir_fd" in options or next(calls) != last:
+            # The clearing of the working folder comes after the publishing, and cannot fail it.
+            is_clearing = function.__name__ == "unlink" and PREFIX in str(arguments[0])
+            if is_clearing or "dir_fd" in options or next(calls) != last:
                 return function(*arguments, **options)
             if failure is KeyboardInterrupt:
                 with suppress(OSError):
