@@ -19,10 +19,12 @@ from oboa.project.lineage import has_classes_from_python
 from oboa.project.plugins import Plugins, load_plugins
 from oboa.project.project import Project
 from oboa.project.running import STANDARD_FILES, from_here, running
-from oboa.project.saved.opening import project_file, read_grid, read_samples, reading
+from oboa.project.saved.opening import project_file, reading
 from oboa.project.saved.saved_fits import read_fits
+from oboa.project.saved.saved_grid import read_grid
 from oboa.project.saved.saved_inputs import describe_input, no_samples
 from oboa.project.saved.saved_process import ProcessStep, restored_process, with_definitions
+from oboa.project.saved.saved_samples import read_samples
 from oboa.ruleset.document import PlacedMapping
 from oboa.ruleset.draft import Draft
 from oboa.ruleset.options import NewSamples, Number

@@ -12,7 +12,7 @@ import rasterio
 
 import oboa
 from oboa.inputs import fingerprints
-from oboa.project.saved import saving
+from oboa.project.saved import saved_objects
 from tests.project.strips import BARE, DARK, GREEN, RULESET, image, run_strips
 from tests.support import drawn, put_level, write_raster
 
@@ -213,7 +213,7 @@ def test_a_failed_save_leaves_the_earlier_project_and_nothing_else(folder, monke
     def full_disk(*arguments):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(saving, "write_array", full_disk)
+    monkeypatch.setattr(saved_objects, "write_array", full_disk)
     with pytest.raises(oboa.OboaError, match="No space left"):
         project.save()
     assert {path: path.read_bytes() for path in folder.iterdir()} == before

@@ -143,9 +143,8 @@ def _is_as_noted(opened: Input, record: Record) -> bool:
     found = _content(opened) or {}
     # A URL is taken on trust where its server did not name a version, then or now.
     pairs = zip(noted["versions"], found.get("versions", ()), strict=False)
-    return all(None in pair or pair[0] == pair[1] for pair in pairs) and found | {"versions": 0} == noted | {
-        "versions": 0
-    }
+    same_versions = all(None in pair or pair[0] == pair[1] for pair in pairs)
+    return same_versions and found | {"versions": None} == noted | {"versions": None}
 
 
 def _plain_option(option: str, value: Any) -> Any:
