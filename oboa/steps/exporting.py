@@ -29,8 +29,8 @@ _APPLIES = {
     ".tif": ("features",),
     ".tiff": ("features",),
     ".csv": ("features", "dissolve", "onto"),
-    ".png": (*_FINISH_OPTIONS, *_PAGE_OPTIONS),
-    ".pdf": (*_FINISH_OPTIONS, *_PAGE_OPTIONS),
+    ".png": ("onto", *_FINISH_OPTIONS, *_PAGE_OPTIONS),
+    ".pdf": ("onto", *_FINISH_OPTIONS, *_PAGE_OPTIONS),
 }
 
 
@@ -83,7 +83,7 @@ def _check(draft: Draft, options: dict[str, Any]) -> None:
 
 
 def _check_page(draft: Draft, options: dict[str, Any], suffix: str) -> None:
-    for option in (option for option in (*_PAGE_OPTIONS, *_FINISH_OPTIONS) if options[option]):
+    for option in (option for option in (*_PAGE_OPTIONS, *_FINISH_OPTIONS, "onto") if options[option]):
         if option in _PAGE_OPTIONS and suffix not in (".pdf", ".png"):
             raise misfit(f"'{option}' is for a printed map. Remove it, or write a .pdf.", option)
         if suffix == ".png" and not options["page"] and option != "dissolve":
@@ -181,6 +181,7 @@ def export(
         else:
             selection = Selection(domain.objects, domain.chosen(), domain.objects.parents)
             selection = selection.dissolved() if dissolve else selection
+            parcels = cast(VectorInput, scene.inputs[onto]) if onto else None
             if page or path.suffix.lower() == ".pdf":
                 from oboa.report.printing.printed_map import PageDesign, print_map
 
@@ -189,13 +190,13 @@ def export(
                 design = PageDesign(
                     page or Paper(), title or "", note or "", captions or {}, elevation, outlined
                 )
-                print_map(path, selection, finish, design)
+                print_map(path, selection, finish, design, parcels)
             elif path.suffix.lower() == ".png":
                 draw_level(project.scene, path, selection.level)
-            elif onto:
+            elif parcels:
                 from oboa.export.vector.onto import write_onto
 
-                write_onto(path, selection, cast(VectorInput, scene.inputs[onto]), features or {}, crs)
+                write_onto(path, selection, parcels, features or {}, crs)
             else:
                 write_level(path, selection, features or {}, finish, table)
     return project.outputs.target(to)

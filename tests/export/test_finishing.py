@@ -255,3 +255,23 @@ def test_options_that_cannot_be_met_are_refused(tmp_path, options, message):
     project = project_of(tmp_path, drawn("12 12"), Affine(3000, 0, 817_000, 0, -3000, 8_200_000), 32760)
     with pytest.raises(oboa.OboaError, match=message):
         exported(project, **options)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("options", [{}, {"dissolve": True, "fill_holes": 2000}, {"simplify": 5}])
+def test_corrections_keep_their_class_and_only_they_stay_under_the_minimum(tmp_path, seed, options):
+    project, random = project_of(tmp_path, speckled(seed, nodata=0), size=4), np.random.default_rng(seed)
+    places = np.column_stack(
+        NORTH_UP @ (random.choice(50, 12, False) + 0.5, random.choice(40, 12, False) + 0.5)
+    )
+    shapes = shapely.buffer(shapely.points(places), NORTH_UP.a / 2, cap_style="square")
+    fixes = geopandas.GeoDataFrame({"class": random.choice([*CLASSES], 12)}, geometry=shapes, crs=32618)
+    project.define(inputs={"fixes": fixes})
+    project.edit("a", source="fixes")
+    least = 10.5 * NORTH_UP.a**2
+    written = exported(project, min_area=least, **options)
+    held, holders = written.sindex.query(fixes.centroid, "within")
+    assert written["class"].iloc[holders].tolist() == fixes["class"].iloc[held].tolist() and len(held) == 12
+    small = np.flatnonzero(written.area < least)
+    assert len(small) and set(small) <= set(holders)
+    assert written.area.sum() == pytest.approx(2000 * NORTH_UP.a**2)

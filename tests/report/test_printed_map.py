@@ -241,3 +241,18 @@ def test_a_page_with_no_polygons_is_still_a_page(tmp_path):
 def test_options_that_do_not_fit_are_refused(tmp_path, options, message):
     with pytest.raises(oboa.OboaError, match=message):
         mapped(tmp_path).export("cover", **options)
+
+
+@pytest.mark.parametrize("crs", [None, "EPSG:4326"])
+def test_onto_prints_an_inputs_own_polygons_in_their_classes(tmp_path, crs):
+    # In pixels: one parcel that is mostly lake and twice as wide as high, and one square of wood.
+    corners = [(NORTH_UP @ (5, 10), NORTH_UP @ (45, 30)), (NORTH_UP @ (50, 5), NORTH_UP @ (70, 25))]
+    parcels = geopandas.GeoDataFrame(geometry=[shapely.box(*low, *high) for low, high in corners], crs=UTM)
+    project = mapped(tmp_path, inputs={"parcels": parcels, "wells": parcels.set_geometry(parcels.centroid)})
+    page = printed(project, onto="parcels", crs=crs)
+    (lake,), (wood,) = patches(page, BLUE), patches(page, GREEN)
+    assert np.divide(lake, wood) == pytest.approx([1, 2], rel=0.05)
+    assert not patches(printed(project, onto="parcels", only="lake"), GREEN)
+    assert project.export("cover", to="page.pdf", onto="parcels").read_bytes().startswith(b"%PDF")
+    with pytest.raises(oboa.OboaError, match="no polygons to print"):
+        printed(project, onto="wells")

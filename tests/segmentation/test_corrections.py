@@ -107,12 +107,16 @@ def test_a_misspelt_class_is_refused(corrected):
         corrected((point(1, 1), "pien"))
 
 
-@pytest.mark.parametrize(("min_area", "kept"), [(400, True), (500, False)])
-def test_an_export_says_when_its_minimum_area_overrules_a_correction(corrected, caplog, min_area, kept):
+@pytest.mark.parametrize("only", [None, "oak"])
+def test_an_export_overrules_no_correction(corrected, caplog, only):
+    caplog.set_level("INFO", "oboa")
     project = corrected((box(1, 1, 3, 3), "pine"))
-    written = geopandas.read_file(project.export("stands", to="map.fgb", dissolve=True, min_area=min_area))
-    assert ("pine" in set(written["class"])) == kept
-    assert ("min_area gives 1 of the corrected objects" in caplog.text) != kept
+    path = project.export("stands", to="map.fgb", dissolve=True, min_area=500, fill_holes=500, only=only)
+    written = geopandas.read_file(path)
+    assert dict(zip(written["class"], written.area, strict=True)) == {"oak": 14_000} | (
+        {} if only else {"pine": 400}
+    )
+    assert ("Corrections keep 1 of the polygons under min_area" in caplog.text) != bool(only)
 
 
 def test_a_point_that_corrected_the_map_does_not_score_it(corrected):

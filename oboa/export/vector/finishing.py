@@ -1,7 +1,7 @@
 """From objects to the polygons that are delivered: clipped, smoothed or squared, and without small ones."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -57,8 +57,8 @@ def finished(selection: Selection, finish: Finish) -> Delivery:
         selection, coverage = _merged(
             selection, coverage, everything, coverage.links(everything >= 0), finish
         )
-    while finish.min_area and ((areas := measure(coverage.polygons)) < finish.min_area).any():
-        selection, coverage = _without_small_polygons(selection, coverage, areas, finish)
+    if finish.min_area:
+        selection, coverage = _without_small_polygons(selection, coverage, measure, finish)
     if finish.fill_holes:
         coverage, covering = coverage.without_holes(partial(_is_filled, selection, measure, finish))
         selection, coverage = _handed_over(selection, coverage, covering)
@@ -106,28 +106,28 @@ def _without_small_objects(selection: Selection, finish: Finish) -> Selection:
     partition, grid, chosen = selection.objects.partition, selection.objects.scene.grid, selection.chosen
     links, classes = metres.links(partition, grid), selection.objects.level.state["class"]
     links = links.only(chosen[links.source] & chosen[links.target])
-    receivers = _receivers(links, metres.areas(partition, grid), classes, Minimum(finish.min_area).limit)
+    areas, edited = metres.areas(partition, grid), selection.objects.level.state["edited"]
+    receivers = _receivers(links, areas, classes, edited, Minimum(finish.min_area).limit)
     rows = np.arange(partition.count)
-    if overruled := np.count_nonzero(
-        selection.objects.level.state["edited"] & (classes[receivers] != classes)
-    ):
-        log.warning(
-            f"min_area gives {overruled:,} of the corrected objects a neighbour's class in this file, as "
-            "they are too small. To keep them, draw those corrections as larger polygons."
-        )
     selection = selection.joined(connected_groups(len(rows), rows, receivers), leading=receivers == rows)
     return selection.dissolved() if finish.dissolve else selection
 
 
 def _without_small_polygons(
-    selection: Selection, coverage: Coverage, areas: np.ndarray, finish: Finish
+    selection: Selection, coverage: Coverage, measure: Measure, finish: Finish
 ) -> tuple[Selection, Coverage]:
-    """Join small polygons to their neighbours, and drop those that have none."""
-    small, classes = areas < finish.min_area, selection.objects.level.state["class"][coverage.rows]
-    links = coverage.links(small)
-    receivers = _receivers(links, areas, classes, finish.min_area)
-    lonely = small & (np.bincount(links.source, minlength=len(small)) == 0)
-    return _merged(selection, coverage, receivers, links, finish, dropped=lonely)
+    """Join small polygons to their neighbours, and drop those that have none. Corrected ones stay."""
+    while (small := (areas := measure(coverage.polygons)) < finish.min_area).any():
+        state, links = selection.objects.level.state[coverage.rows], coverage.links(small)
+        # The crumbs that clipping cuts off a corrected object are not what its correction was about.
+        corrected = state["edited"] & np.isin(np.arange(len(areas)), largest_of_each(coverage.rows, areas))
+        receivers = _receivers(links, areas, state["class"], corrected, finish.min_area)
+        lonely = small & ~corrected & (np.bincount(links.source, minlength=len(small)) == 0)
+        if not lonely.any() and (receivers == np.arange(len(areas))).all():
+            log.info(f"Corrections keep {small.sum():,} of the polygons under min_area.")
+            break
+        selection, coverage = _merged(selection, coverage, receivers, links, finish, dropped=lonely)
+    return selection, coverage
 
 
 def _merged(
@@ -148,21 +148,39 @@ def _merged(
     return selection, (coverage if dropped is None else coverage.only(~dropped)).united()
 
 
-def _receivers(links: Links, areas: np.ndarray, classes: np.ndarray, limit: float) -> np.ndarray:
-    """For each shape, the one whose class it takes, so that none with a neighbour is under the limit."""
+def _receivers(
+    links: Links, areas: np.ndarray, classes: np.ndarray, corrected: np.ndarray, limit: float
+) -> np.ndarray:
+    """For each shape, the one whose class it takes, so that none with a neighbour is under the limit.
+
+    A patch of one class with a small corrected shape in it keeps its class, and is joined only within itself.
+    """
+    small, alike = areas < limit, classes[links.source] == classes[links.target]
+
+    def leaders(among: Links, moving: np.ndarray) -> np.ndarray:
+        return class_leaders(join_until_large(among, moving, areas, limit, ()), classes, areas, fixed=~moving)
+
+    inner = links.only(alike)
+    patches = connected_groups(len(areas), inner.source, inner.target)
+    held = small & np.isin(patches, patches[small & corrected])
     # A neighbour of the same class comes first, since joining it changes nothing on the map.
-    alike = classes[links.source] == classes[links.target]
     weighted = links._replace(length=np.where(alike, links.length * 1e9, links.length))
-    groups = join_until_large(weighted, areas < limit, areas, limit, ())
-    return class_leaders(groups, classes, areas, fixed=areas >= limit)
+    receivers = leaders(weighted, small & ~held)
+    return leaders(inner, held)[receivers] if held.any() else receivers
 
 
 def _is_filled(selection: Selection, measure: Measure, finish: Finish, holes: np.ndarray) -> np.ndarray:
-    """Small holes are filled, unless the extent leaves out some of their ground."""
-    grid = selection.objects.scene.grid
+    """Small holes are filled, unless they hold a correction or the extent leaves out some of their ground."""
+    objects, grid = selection.objects, selection.objects.scene.grid
     allowed = grid.footprint.buffer(1e-3 * pixel_side(grid))
     shapely.prepare(allowed)
-    return (measure(holes) < finish.fill_holes) & shapely.covers(allowed, holes)
+    filled = (measure(holes) < finish.fill_holes) & shapely.covers(allowed, holes)
+    corrected = objects.level.state["edited"] & (metres.areas(objects.partition, grid) < finish.fill_holes)
+    if corrected.any():
+        outlines = _outlines(replace(selection, chosen=corrected), Finish()).polygons
+        inside = shapely.point_on_surface(outlines)
+        filled[shapely.STRtree(inside).query(holes, "contains")[0]] = False
+    return filled
 
 
 def _handed_over(

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyogrio
+import shapely
 from geopandas import GeoDataFrame
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from oboa.errors import OboaError
 from oboa.export.formats import VECTOR_FORMATS
 from oboa.export.selection import Selection
 from oboa.export.spreadsheets import write_csv
@@ -48,6 +50,19 @@ def write_onto(
     if frame.crs is None and objects.scene.grid.crs:
         frame = frame.set_crs(objects.scene.grid.crs)
     _write_frame(path, frame.to_crs(crs) if crs else frame, objects.network.classes, names["class"])
+
+
+def classified_polygons(selection: Selection, vector: VectorInput) -> tuple[np.ndarray, np.ndarray]:
+    """The polygons to which `write_onto` gives a class, cut to the scene's ground, and their class codes."""
+    objects, rows, leaders = _objects_of_features(selection.objects, vector)
+    grid = objects.scene.grid
+    features = vector.frame(grid).geometry
+    if (shapely.get_dimensions(features.to_numpy()) < 2).all():
+        raise OboaError(f"'{vector.name}' holds no polygons to print. Write its features to a .gpkg instead.")
+    features = features[np.append(selection.chosen, False)[leaders[features.index]]]
+    parts, owners = shapely.get_parts(features.intersection(grid.footprint).to_numpy(), return_index=True)
+    has_area = shapely.area(parts) > 0
+    return parts[has_area], objects.class_codes[rows[features.index]][owners[has_area]]
 
 
 def _objects_of_features(objects: Objects, vector: VectorInput) -> tuple[Objects, np.ndarray, np.ndarray]:

@@ -15,6 +15,9 @@ from rasterio.transform import from_bounds
 
 from oboa.export.selection import Finish, Selection
 from oboa.export.vector.finishing import finished
+from oboa.export.vector.polygon_areas import area_meter
+from oboa.inputs.vectors import VectorInput
+from oboa.objects.outlines.reprojection import Reprojection
 from oboa.report.map_key import FAINT_INK, INK
 from oboa.report.map_view import MapView, class_colors
 from oboa.report.printing.map_frame import MapFrame
@@ -51,8 +54,29 @@ def draw_classes(axes: Axes, frame: MapFrame, selection: Selection, finish: Fini
         return objects.class_codes[selection.chosen]
 
     delivery = finished(selection, finish)
-    codes, shapes = delivery.selection.objects.class_codes[delivery.rows], frame.unwrapped(delivery.shapes)
-    is_outlined = delivery.areas.sum() * (1000 / frame.scale) ** 2 >= _LEAST_OUTLINED * len(codes)
+    codes = delivery.selection.objects.class_codes[delivery.rows]
+    _draw_polygons(axes, frame, delivery.shapes, codes, colors, delivery.areas.sum())
+    return codes
+
+
+def draw_features(axes: Axes, frame: MapFrame, selection: Selection, vector: VectorInput) -> np.ndarray:
+    """Draw a vector's own polygons on the scene's ground, and return their class codes."""
+    from oboa.export.vector.onto import classified_polygons
+
+    grid, colors = selection.objects.scene.grid, selection.objects.network.classes.colors
+    shapes, codes = classified_polygons(selection, vector)
+    area = area_meter(grid, None)(shapes).sum()
+    shapes = Reprojection.of(grid, frame.crs).moved(shapes) if frame.is_moved else shapes
+    _draw_polygons(axes, frame, shapes, codes, colors, area)
+    return codes
+
+
+def _draw_polygons(
+    axes: Axes, frame: MapFrame, shapes: np.ndarray, codes: np.ndarray, colors: Sequence[str], area: float
+) -> None:
+    """`shapes` are in the map's CRS, and `area` is their sum in square metres."""
+    shapes = frame.unwrapped(shapes)
+    is_outlined = area * (1000 / frame.scale) ** 2 >= _LEAST_OUTLINED * len(codes)
     is_picture = shapely.get_num_coordinates(shapes).sum() > MOST_VERTICES
     for code in np.unique(codes):
         # An edge in the colour of the fill hides the hairline that viewers draw between neighbours.
@@ -61,7 +85,6 @@ def draw_classes(axes: Axes, frame: MapFrame, selection: Selection, finish: Fini
         for path in _paths(shapes[codes == code]):
             style = {"facecolor": colors[code], "edgecolor": edge, "linewidth": width, "joinstyle": "round"}
             _add(axes, path, rasterized=is_picture, **style)
-    return codes
 
 
 def draw_relief(axes: Axes, frame: MapFrame, scene: Scene, elevation: Layer) -> None:

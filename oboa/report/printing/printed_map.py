@@ -15,7 +15,13 @@ from oboa.export.figure import LetteredFigure
 from oboa.export.fonts import families_for
 from oboa.export.selection import Finish, Selection
 from oboa.inputs.vectors import VectorInput
-from oboa.report.printing.map_body import draw_boundary, draw_classes, draw_footprint, draw_relief
+from oboa.report.printing.map_body import (
+    draw_boundary,
+    draw_classes,
+    draw_features,
+    draw_footprint,
+    draw_relief,
+)
 from oboa.report.printing.map_frame import MapFrame
 from oboa.report.printing.margins import NOTE_TYPE, Margins, draw_coordinates, text_length
 from oboa.report.printing.paper import MM_PER_INCH, PAPERS, Box, Paper
@@ -40,14 +46,16 @@ class PageDesign:
     boundary: VectorInput | None
 
 
-def print_map(path: Path, selection: Selection, finish: Finish, design: PageDesign) -> None:
-    """Write the page. Its polygons are those that a vector export with the same finish has."""
+def print_map(
+    path: Path, selection: Selection, finish: Finish, design: PageDesign, onto: VectorInput | None = None
+) -> None:
+    """Write the page. Its polygons are those that a vector export with the same finish and `onto` has."""
     paper, scene = design.paper, selection.objects.scene
     square_inches = math.prod(PAPERS[paper.name]) / MM_PER_INCH**2
     dots_per_inch = min(_DOTS_PER_INCH, int(math.sqrt(_MOST_DOTS / square_inches)))
     # The user's own settings of matplotlib could send text through TeX, or crop the sheet.
     with matplotlib.style.context(["default", {"path.simplify": False}]):
-        figure = _drawn(selection, finish, design)
+        figure = _drawn(selection, finish, design, onto)
         metadata = {"Title": design.title} if design.title else {}
         options: dict[str, Any]
         if path.suffix.lower() == ".pdf":
@@ -61,7 +69,9 @@ def print_map(path: Path, selection: Selection, finish: Finish, design: PageDesi
         figure.savefig(path, dpi=dots_per_inch, **options)
 
 
-def _drawn(selection: Selection, finish: Finish, design: PageDesign) -> LetteredFigure:
+def _drawn(
+    selection: Selection, finish: Finish, design: PageDesign, onto: VectorInput | None
+) -> LetteredFigure:
     scene, note = selection.objects.scene, _wrapped(design.note, design.paper)
     frame = MapFrame(
         scene.grid, finish.crs, design.paper.layouts(titled=bool(design.title), note_lines=len(note))
@@ -75,7 +85,9 @@ def _drawn(selection: Selection, finish: Finish, design: PageDesign) -> Lettered
         return figure.add_axes(shares, autoscale_on=False)
 
     axes = add_axes(frame.box)
-    codes = draw_classes(axes, frame, selection, finish)
+    codes = (
+        draw_features(axes, frame, selection, onto) if onto else draw_classes(axes, frame, selection, finish)
+    )
     if design.elevation:
         draw_relief(axes, frame, scene, design.elevation)
     draw_footprint(axes, frame)
