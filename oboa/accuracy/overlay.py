@@ -36,8 +36,12 @@ class Overlaps(NamedTuple):
     areas: np.ndarray
 
 
-def overlaps(first: np.ndarray, second: np.ndarray) -> Overlaps:
-    left, right = shapely.STRtree(second).query(first, predicate="intersects")
+def overlaps(first: np.ndarray, second: np.ndarray, least_iou: float = 0) -> Overlaps:
+    """With `least_iou`, pairs whose intersection over union cannot reach it may be left out."""
+    left, right = shapely.STRtree(second).query(first, predicate=None if least_iou else "intersects")
+    if least_iou:
+        possible = _most_iou(first, second, left, right) >= least_iou - 1e-6
+        left, right = left[possible], right[possible]
     # A small polygon often lies wholly in a huge one, and that is much quicker to test than to intersect.
     shapely.prepare(first)
     shapely.prepare(second)
@@ -50,6 +54,16 @@ def overlaps(first: np.ndarray, second: np.ndarray) -> Overlaps:
     areas = shapely.area(shapes)
     real = areas > SLIVER * np.minimum(shapely.area(first)[left], shapely.area(second)[right])
     return Overlaps(left[real], right[real], shapes[real], areas[real])
+
+
+def _most_iou(first: np.ndarray, second: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Two polygons share no more than the area of either, nor than their boxes share."""
+    boxes = np.array([shapely.bounds(first)[left], shapely.bounds(second)[right]])
+    areas = np.array([shapely.area(first)[left], shapely.area(second)[right]])
+    shared = np.minimum(
+        (boxes[..., 2:].min(axis=0) - boxes[..., :2].max(axis=0)).prod(axis=1), areas.min(axis=0)
+    )
+    return shared / np.maximum(areas.sum(axis=0) - shared, np.finfo(float).tiny)
 
 
 def areal(shapes: np.ndarray) -> np.ndarray:
@@ -138,7 +152,9 @@ def in_metres(features: GeoDataFrame, like: GeoDataFrame, *, local: bool = False
     if not like.crs:
         return features.geometry.to_numpy().copy()
     plane, metres = _plane_for(like, local=local)
-    shapes = placed(features.geometry.to_numpy(), features.crs, plane)
+    shapes = features.geometry.to_numpy()
+    # Maps give valid shapes, and checking them again would take longer than reading them did.
+    shapes = shapes.copy() if features.crs == plane else placed(shapes, features.crs, plane)
     return shapes if metres == 1 else shapely.transform(shapes, lambda xy: xy * metres)
 
 

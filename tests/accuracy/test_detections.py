@@ -2,8 +2,10 @@ import json
 
 import numpy as np
 import pytest
+import shapely
 
 import oboa
+from oboa.accuracy.overlay import overlaps
 from oboa.errors import OboaError
 from tests.accuracy.builders import boxes, painted, points, write_map
 from tests.support import command, put_level
@@ -103,3 +105,16 @@ def test_maps_are_compared_by_object():
 def test_mistakes(reference, options, message):
     with pytest.raises(OboaError, match=message):
         oboa.assess(boxes(FOUND), reference, **options)
+
+
+@pytest.mark.parametrize("least", [0.1, 0.5, 0.8])
+def test_no_pair_that_fits_well_enough_is_passed_over(least):
+    generator = np.random.default_rng(0)
+    first, second = shapely.buffer(
+        shapely.points(generator.uniform(0, 20, (2, 80, 2))), generator.uniform(2, 4, (2, 80))
+    )
+    shared = shapely.area(shapely.intersection(first[:, None], second))
+    fits = shared / shapely.area(shapely.union(first[:, None], second))
+    found = overlaps(first, second, least)
+    assert set(map(tuple, np.argwhere(fits >= least))) <= set(zip(found.first, found.second, strict=True))
+    assert 0 < np.sum(fits >= least) <= len(found.areas) < np.count_nonzero(shared)

@@ -187,7 +187,7 @@ def _scores(found: _Things, truth: _Things, names: dict[int, str], iou: float) -
 
 def _pairs(found: _Things, truth: _Things, least: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The matched objects of each side, with their intersection over union. The best fits choose first."""
-    mapped, true, _, shared = overlaps(found.shapes, truth.shapes)
+    mapped, true, _, shared = overlaps(found.shapes, truth.shapes, least)
     fits = shared / (shapely.area(found.shapes)[mapped] + shapely.area(truth.shapes)[true] - shared)
     # Rounding keeps a fit of exactly one half from falling either way.
     possible = np.flatnonzero((fits.round(9) >= least) & (found.classes[mapped] == truth.classes[true]))
