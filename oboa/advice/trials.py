@@ -10,7 +10,7 @@ from oboa.errors import OboaError
 from oboa.inputs.rasters import RasterInput
 from oboa.objects.objects import Objects
 from oboa.project.project import Project
-from oboa.runtime.blocks import Shape, Window
+from oboa.runtime.blocks import Window
 from oboa.runtime.workspace import Workspace
 from oboa.scene.alignment import whole_pixel_offset
 from oboa.scene.grid import Grid
@@ -50,7 +50,7 @@ class Trials:
         self.project = Project(**resources)
         wanted = min(MOST_PIXELS, MOST_VALUES // len(image.bands))
         self.whole = math.prod(grid.shape) <= max(wanted, PATCH**2)
-        windows = [Window(0, 0, *grid.shape)] if self.whole else _spread_windows(grid.shape)
+        windows = [Window(0, 0, *grid.shape)] if self.whole else _spread_windows(image, grid)
         self.patches = _read_patches(image, grid, list(windows), wanted, self.project.workspace, stored)
         if not self.patches:
             where = "" if self.whole else " in the patches that were tried"
@@ -88,11 +88,17 @@ def two_digits(value: float) -> float:
     return float(f"{value:.2g}")
 
 
-def _spread_windows(shape: Shape) -> Iterator[Window]:
+def _spread_windows(image: RasterInput, grid: Grid) -> Iterator[Window]:
     """Distinct windows, of which any first few are spread over the whole image."""
+    shape = grid.shape
     cells = np.maximum(np.array(shape) // PATCH, 1)
     places = ((0.5 + np.arange(MOST_PATCHES_READ)[:, None] * _STRIDES) % 1 * cells).astype(int)
-    for top, left in dict.fromkeys(map(tuple, (places * shape // cells).tolist())):
+    corners, tile = places * shape // cells, np.array(image.sources[0].tile)
+    if tile.min() >= 3 * PATCH:
+        # A tile is decoded whole, which takes long in JPEG 2000, so a patch moves back to lie in just one.
+        within = (corners + (whole_pixel_offset(image.grid, grid) or 0)) % tile
+        corners = np.maximum(corners - np.maximum(within + PATCH - tile, 0), 0)
+    for top, left in dict.fromkeys(map(tuple, corners.tolist())):
         yield Window(top, left, top + PATCH, left + PATCH).clipped(shape)
 
 

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 import oboa
 from oboa.advice.scales import choose, peak_heights, rate_of_change
+from oboa.advice.trials import Trials
 from oboa.cli import main
 from oboa.inputs.rasters import RasterInput
 from tests.support import write_raster
@@ -85,3 +86,13 @@ def test_the_command_prints_and_draws_but_keeps_its_input(tmp_path):
     assert "Suggested scales" in result.stdout
     assert (tmp_path / "sheet.png").read_bytes().startswith(b"\x89PNG")
     assert "overwrite an input" in CliRunner().invoke(main, ["scales", str(image), "-o", str(image)]).stderr
+
+
+def test_patches_lie_in_one_of_a_files_large_tiles(tmp_path):
+    rows, cols = np.indices((2100, 2100))
+    tiles = (rows // 1024 * 3 + cols // 1024).astype(np.uint8)
+    path = write_raster(tmp_path / "tiles.tif", tiles, tiled=True, blockxsize=1024, blockysize=1024)
+    scene = oboa.Project({"image": path}).scene
+    patches = Trials(scene.image, scene.grid).patches
+    assert [patch.shape for patch in patches] == [(1, 320, 320)] * 6
+    assert not any(np.ptp(patch) for patch in patches)
