@@ -31,7 +31,7 @@ SCALE, OFFSET = 1e-4, -0.1
 
 
 def measure(side: int = SIDE) -> Parts:
-    archive, geotiff = _inputs(side)
+    archive, geotiff = built(side)
     job = partial(_job, RULESETS / "product.yaml")
     zipped, plain, decoding = in_turns(
         partial(job, archive), partial(job, geotiff), partial(_decode, archive)
@@ -62,7 +62,8 @@ def _stem(band: str) -> str:
     return f"GRANULE/L2A_T18SVG/IMG_DATA/R{band[-3:]}/T18SVG_20160112T155642_{band}"
 
 
-def _inputs(side: int) -> tuple[Path, Path]:
+def built(side: int) -> tuple[Path, Path]:
+    """The zip and the GeoTIFF."""
     folder = Path(tempfile.gettempdir(), f"oboa-benchmark-product-{side}")
     archive, geotiff, done = folder / f"{SAFE}.zip", folder / "product.tif", folder / "done"
     if not done.exists():

@@ -9,7 +9,6 @@ inputs loaded, and with two classified levels of which nothing has been measured
 import json
 import logging
 import re
-from collections.abc import Iterator
 from contextlib import chdir
 from importlib.util import find_spec
 from pathlib import Path
@@ -20,10 +19,11 @@ import numpy as np
 import rasterio
 
 import oboa
-from benchmarks.measuring import OBOA, Run, process, scratch, timed
-from benchmarks.page import Parts, at_most
+from benchmarks import commands, product
+from benchmarks.measuring import Run, scratch, timed
+from benchmarks.page import Parts, Table, at_most
 from benchmarks.scenes import DATA, read_scene
-from benchmarks.tasks import CLASSES, SCALE, Task, tasks
+from benchmarks.tasks import CLASSES, LAYERS, SCALE, Task, tasks
 from oboa.objects.level import Level
 from oboa.objects.partition import Partition
 
@@ -31,7 +31,7 @@ SOURCE = DATA / "north_carolina"
 SMALL_SIDE, LARGE_SIDE = 316, 4000
 BASE = "method multiresolution"
 SHOWN_FROM = 0.4
-LAYERS = {"ndvi": "normalized_difference(nir, red)"}
+WAYS = ("Command", "Ruleset", "Python")
 # The place in CLASSES, from 1, of each of the land cover's codes.
 COVER_CLASS = np.array([0, 3, 4, 4, 4, 2, 1, 3], np.uint8)
 
@@ -58,14 +58,20 @@ REASONS = {
 }
 
 
-def measure() -> Parts:
+def measure(side: int = LARGE_SIDE) -> Parts:
+    logging.getLogger("oboa").setLevel(logging.ERROR)
     with scratch() as folder:
-        found = rows(folder)
-        commands = list(_commands(folder / str(LARGE_SIDE)))
+        sides = {"small": SMALL_SIDE, "medium": side // 4, "large": side}
+        small, medium, large = (Bench(each, folder / name) for name, each in sides.items())
+        yield from _ranked(rows(small, medium, large), side)
+        yield from ways(small, large)
+
+
+def _ranked(found: list[dict[str, Any]], side: int) -> Parts:
     unexplained = [row["Task"] for row in found if row["Large scene"] > 1 and not row["Reason"]]
     yield at_most("Costlier than the segmentation, without a reason", len(unexplained), 0, "tasks")
     yield (
-        f"The small scene has {SMALL_SIDE**2 / 1e6:.1f} Mpx and the large one {LARGE_SIDE**2 / 1e6:.0f}, or "
+        f"The small scene has {SMALL_SIDE**2 / 1e6:.1f} Mpx and the large one {side**2 / 1e6:.0f}, or "
         "a sixteenth of that for tasks marked *. "
         f"Of {len(found)} tasks, the costliest are:"
     )
@@ -74,14 +80,43 @@ def measure() -> Parts:
     for row in found:
         kinds.setdefault(row["Task"].split()[0], []).append(row["Large scene"])
     yield [{"Kind": kind, "Tasks": len(costs), "Median": median(costs)} for kind, costs in kinds.items()]
-    yield "Through the command line and a ruleset, as processes on the large scene:"
-    yield commands
 
 
-def rows(folder: Path, side: int = LARGE_SIDE) -> list[dict[str, Any]]:
+def ways(small: "Bench", large: "Bench") -> Parts:
+    """The same work through the command line, a ruleset and Python, in seconds."""
+    benches = {"small": small, "large": large}
+    yield (
+        "Each command is timed once from its files, and so is the same job as `oboa run` of a ruleset and as "
+        "a call from Python. Only the processes start Python and load libraries, and every `oboa run` also "
+        "writes its map, report and project. `--each` maps two scenes, `--extent` cuts out 8 x 8 km, and "
+        "the studio is timed until its first map. The product is a synthetic Sentinel-2 zip. In seconds:"
+    )
+    times = {
+        size: dict(commands.command_times(bench.folder, product.built(bench.side)[0], warm_up=bench is small))
+        for size, bench in benches.items()
+    }
+    yield _side_by_side(times, "Command", "`oboa {}`")
+    yield (
+        "These steps run in this order, as one ruleset in a process and as the methods of one project. The "
+        "seconds are each step's own, with those of the libraries that it is the first to load."
+    )
+    yield _side_by_side(
+        {size: commands.step_times(bench.folder) for size, bench in benches.items()}, "Step", "{}"
+    )
+
+
+def _side_by_side(times: dict[str, dict[str, commands.Times]], title: str, form: str) -> Table:
+    """A row for each job, and a column for each size and way, as far as any job has it."""
+    used = {way for each in times["large"].values() for way in each}
+    return [
+        {title: form.format(job)}
+        | {f"{way}, {size}": times[size][job].get(way, "") for size in times for way in WAYS if way in used}
+        for job in times["large"]
+    ]
+
+
+def rows(small: "Bench", medium: "Bench", large: "Bench") -> list[dict[str, Any]]:
     """Each task's time as a multiple of the segmentation's, the costliest first."""
-    logging.getLogger("oboa").setLevel(logging.ERROR)
-    small, medium, large = (Bench(each, folder / str(each)) for each in (SMALL_SIDE, side // 4, side))
     found = []
     for name, task in tasks().items():
         if "embedding" in name and not find_spec("timm"):
@@ -114,13 +149,13 @@ class Bench:
     """A scene in a folder, segmented once, on which each task starts afresh."""
 
     def __init__(self, side: int, folder: Path) -> None:
-        self.folder = folder
+        self.side, self.folder = side, folder
         first = self.first = _defined(oboa.Project(_write_inputs(side, folder), out=folder))
         first.segment("patches", scale=SCALE)
         first.segment("districts", above="patches", scale=2 * SCALE)
         for level in first.levels:
             first.classify(level, classes=[*CLASSES])
-        first.sample(layer="cover", labels="cover", n=1000, name="plots")
+        first.sample(layer="cover", labels="cover", n=1000, name="plots", to="plots.gpkg")
         first.export("districts", to="forests.gpkg", only=["forest"])
         first.export("districts", to="outlines.gpkg", where="id <= 1000")
         first.define(inputs={"outlines": folder / "outlines.gpkg"})
@@ -144,34 +179,6 @@ class Bench:
             project.network.decisions |= self.first.network.decisions
             project.network.put(Level(level.name, partition, level.state.copy()), under=None)
         return project
-
-
-def _commands(folder: Path) -> Iterator[dict[str, object]]:
-    steps = [
-        {"segment": {"level": "patches", "scale": SCALE}},
-        {"classify": {"level": "patches", "classes": [*CLASSES]}},
-        {"absorb": {"level": "patches", "min_pixels": 50}},
-        {"export": {"level": "patches", "to": "map.gpkg", "features": ["median(nir)", "glcm_entropy(nir)"]}},
-        {"export": {"level": "patches", "to": "map.tif"}},
-    ]
-    ruleset = {
-        "oboa": 1,
-        "inputs": {"image": "image.tif"},
-        "layers": LAYERS,
-        "classes": CLASSES,
-        "process": steps,
-    }
-    (folder / "rules.yaml").write_text(json.dumps(ruleset), "utf-8")
-    for command in (
-        f"segment image.tif --scale {SCALE} -o labels.tif",
-        "run rules.yaml --out run",
-        "sample run/map.tif -n 500 -o points.gpkg",
-        "assess run/map.tif cover.tif",
-    ):
-        yield {
-            "Command": f"`oboa {command}`",
-            "Seconds": process(*OBOA, *command.split(), cwd=folder).seconds,
-        }
 
 
 def _defined(project: oboa.Project) -> oboa.Project:

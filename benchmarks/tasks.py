@@ -16,6 +16,7 @@ from oboa.steps.segment_methods import METHODS
 
 # Gives about 100,000 objects in 16 Mpx.
 SCALE = 17
+LAYERS = {"ndvi": "normalized_difference(nir, red)"}
 CLASSES = {
     "water": "falls(mean(nir), 25, 45)",
     "forest": "rises(mean(ndvi), -0.1, 0.2) and falls(mean(red), 55, 80)",
