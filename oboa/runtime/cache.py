@@ -3,6 +3,7 @@
 import shutil
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
@@ -57,6 +58,9 @@ class Cache:
         self._memory: dict[str, Any] = {}
         self._used: set[str] = set()
         self._writable = True
+        # One thread writes the entries while the run goes on. These are its jobs, by the entries' names.
+        self._writer: Executor | None = None
+        self._writes: dict[str, Future[None]] = {}
 
     @contextmanager
     def in_folder(self, out: Path) -> Iterator[None]:
@@ -64,7 +68,10 @@ class Cache:
         self._folder, self._used, self.reused, self._writable = out / FOLDER, set(), 0, True
         self.is_rerun = self._folder.is_dir()
         try:
-            yield
+            with ThreadPoolExecutor(1) as self._writer:
+                yield
+            for write in self._writes.values():
+                write.result()
             if self.reused and not self.resident:
                 log.info(f"Reused unchanged work of an earlier run, from {self._folder}.")
             self._memory = {name: value for name, value in self._memory.items() if name in self._used}
@@ -73,7 +80,7 @@ class Cache:
                 if path.name not in self._used:
                     shutil.rmtree(path, ignore_errors=True)
         finally:
-            self._folder = None
+            self._folder, self._writer, self._writes = None, None, {}
 
     def remembered(self, key: object, compute: Callable[[], Value]) -> Value:
         """A result that is not worth a file. It is kept in memory, and only while the cache is resident."""
@@ -103,6 +110,8 @@ class Cache:
             return None
         used_before = len(self._used)
         name = self._name(key)
+        if name in self._writes and name not in self._memory:
+            self._writes[name].result()
         found = self._memory.get(name) or (self._load(self._folder / name) if self._folder else None)
         if found:
             # What this run has asked for before may be its own work.
@@ -111,16 +120,13 @@ class Cache:
         return found
 
     def keep(self, key: object, entry: Stored) -> None:
+        """The entry is written in the background, so its arrays and labels must not change."""
         if not (self._folder or self.resident):
             return
         name = self._name(key)
         self._hold(name, entry)
-        try:
-            if self._folder and self._writable and not name.startswith(UNIQUE):
-                self._store(self._folder / name, entry)
-        except (OSError, ScratchError):
-            self._writable = False
-            log.info(f"Cannot write to {self._folder}, so another run will have to repeat this work.")
+        if self._folder and self._writer and not name.startswith(UNIQUE):
+            self._writes[name] = self._writer.submit(self._store_if_possible, self._folder / name, entry)
 
     def forget(self) -> None:
         """Let go of the results held in memory."""
@@ -135,6 +141,14 @@ class Cache:
         if self.resident:
             self._memory[name] = entry
 
+    def _store_if_possible(self, path: Path, entry: Stored) -> None:
+        try:
+            if self._writable:
+                self._store(path, entry)
+        except (OSError, ScratchError):
+            self._writable = False
+            log.info(f"Cannot write to {path.parent}, so another run will have to repeat this work.")
+
     def _store(self, path: Path, entry: Stored) -> None:
         claim = Claim(path.parent)
         try:
@@ -142,8 +156,8 @@ class Cache:
             if entry.labels is not None:
                 shape = entry.labels.shape[0], entry.labels.shape[1]
                 stored = DiskRaster.create(claim.folder / "labels", shape, LABEL)
-                checksums = self._threads.map(_store_block, blocks(shape), entry.labels, stored)
-                described |= {"shape": shape, "checksums": list(checksums)}
+                checksums = [_store_block(block, entry.labels, stored) for block in blocks(shape)]
+                described |= {"shape": shape, "checksums": checksums}
             np.savez(claim.folder / "arrays.npz", *entry.arrays, **described)
             shutil.rmtree(path, ignore_errors=True)
             patiently(claim.folder.rename, path)

@@ -13,6 +13,7 @@ from oboa.expressions import functions
 from oboa.objects.measure import block_sums
 from oboa.report.contents import page_rasters
 from oboa.runtime import cache
+from oboa.runtime.cache import Stored
 from oboa.runtime.workspace import Workspace
 from oboa.segmentation import multiresolution
 from tests.runtime.jobs import RULES, everything, scene_values, write_job
@@ -144,11 +145,25 @@ def test_a_damaged_entry_is_made_again(run, calls, tmp_path, files, damage):
     assert calls == []
 
 
+def test_an_entry_is_found_at_once_and_outlasts_a_run_that_fails(tmp_path):
+    workspace, labels = Workspace(), np.arange(600 * 1100, dtype=np.uint32).reshape(600, -1)
+    store = workspace.cache
+    with pytest.raises(KeyError), store.in_folder(tmp_path):
+        store.keep("first", Stored([], labels))
+        np.testing.assert_array_equal(store.find("first").labels, labels)
+        store.keep("second", Stored([], labels))
+        store.keep("third", Stored([labels]))
+        raise KeyError
+    with store.in_folder(tmp_path):
+        np.testing.assert_array_equal(store.find("third").arrays[0], labels)
+
+
 def test_no_damaged_byte_of_an_entry_goes_unnoticed(tmp_path):
     workspace, values = Workspace(), np.arange(1200).reshape(2, -1)
     store = workspace.cache
     with store.in_folder(tmp_path):
         store.arrays("key", lambda: [values])
+    with store.in_folder(tmp_path):
         (path,) = tmp_path.rglob("arrays.npz")
         content = path.read_bytes()
         for place in [*range(250), *range(len(content) - 400, len(content))]:
