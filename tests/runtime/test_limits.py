@@ -153,3 +153,11 @@ def test_a_raster_of_many_features_is_written_a_few_bands_at_a_time(tmp_path):
         tracemalloc.stop()
     with rasterio.open(path) as dataset:
         assert dataset.read(window=((0, 1), (0, 1))).ravel().tolist() == [256**2 + n for n in range(150)]
+
+
+def test_a_cap_of_600_mb_keeps_room_for_the_export_and_the_report(monkeypatch):
+    monkeypatch.setattr("oboa.runtime.memory.machine.resident_memory", lambda: 100_000_000)
+    workspace = Workspace(memory="600MB")
+    workspace.require(430e6, "A forest")
+    with pytest.raises(OboaError, match="about 610 MB"):
+        workspace.require(450e6, "A larger forest")

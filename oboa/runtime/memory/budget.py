@@ -110,7 +110,7 @@ class Budget:
             self._work = None, 0
             return
         # The smallest caps have no room to spare for it.
-        size += min(_BYTES_IN_RESERVE, max(0, self.memory - SMALLEST_TRUE_CAP) / 3)
+        size += min(_BYTES_IN_RESERVE, max(0, self.memory - SMALLEST_TRUE_CAP) * 0.6)
         if self._work[0] != (purpose, remedy):
             self._work = (purpose, remedy), self._in_use()
         if size + self._work[1] <= self.memory:
