@@ -136,10 +136,13 @@ class Fits:
         self._by_key[record.key] = record
 
     @contextmanager
-    def tracing(self) -> Iterator[set[str]]:
-        """Collect the keys of all fits and samples that are used meanwhile, apart from inner tracing."""
+    def tracing(self, *, inheriting: bool = False) -> Iterator[set[str]]:
+        """Collect the keys of all fits and samples that are used meanwhile, apart from inner tracing.
+
+        If `inheriting`, it starts with those that the tracing around it has collected.
+        """
         outer = getattr(self._thread, "keys", None)
-        self._thread.keys = set()
+        self._thread.keys = set(outer or ()) if inheriting else set()
         try:
             yield self._thread.keys
         finally:

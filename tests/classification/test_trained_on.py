@@ -234,3 +234,11 @@ def test_what_a_condition_excludes_is_not_said_to_be_off_the_map(project):
     learn(project, "a")
     result = project.assess("cells", reference="b", where="mean(image) < 95")
     assert "outside the chosen objects" in str(result) and result.left_out["outside"] == 1
+
+
+def test_a_model_rests_on_the_samples_that_chose_its_objects(project):
+    learn(project, "a")
+    project.train("cells", model="second", samples="b", only=CLASSES, learners="extra_trees")
+    project.assign("cells", to="unclassified")
+    project.classify("cells", by="second")
+    assert behind(project) == ["a", "b"]

@@ -50,7 +50,8 @@ def train_model(name: str, recipe: Recipe, objects: Objects, samples: Samples, c
         made.append(scores)
         return model
 
-    with fits.tracing() as sources:
+    # The step's choice of objects, and its numbers, may rest on other samples.
+    with fits.tracing(inheriting=True) as sources:
         ingredients = ingredients_of(recipe, objects)
         # A resident cache drops what a run has not asked for, so this is asked for even if there is no fit.
         held = objects.scene.workspace.cache.remembered(("described", ingredients, *ingredients.bands), Memo)
