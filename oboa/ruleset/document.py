@@ -264,6 +264,9 @@ def _yaml_mistake(document: Document, error: Exception) -> Mistake:
     opened = getattr(error, "context_mark", None)
     if "\t" in line:
         remedy = "YAML does not allow tabs. Indent with spaces."
+    elif ":\N{NO-BREAK SPACE}" in document.text:
+        number = document.text.count("\n", 0, document.text.index(":\N{NO-BREAK SPACE}")) + 1
+        remedy = f"Line {number} has a no-break space after its colon, as web pages do. Type a plain space."
     elif "escape" in problem:
         remedy = "In double quotes, a backslash starts an escape. Use / in paths, or single quotes."
     elif "mapping values" in problem:

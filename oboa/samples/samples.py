@@ -34,7 +34,7 @@ def label_key(text: object) -> str:
     """What labels are matched by: `Pure beech ` equals `pure_beech`, and 3.0 equals "3"."""
     label = unicodedata.normalize("NFKC", label_text(text))
     if not _NUMERAL.fullmatch(label):
-        return name_key(label)
+        return name_key(label.removesuffix(".") or label)
     whole, _, decimals = label.partition(".")
     return label_text(float(label)) if decimals.strip("0") else str(int(whole))
 

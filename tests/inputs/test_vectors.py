@@ -341,3 +341,17 @@ def test_a_virtual_layer_reaches_no_server(tmp_path, served, source, settings, m
     with pytest.raises(OboaError, match="points to other data"):
         sampled(tmp_path / "inner.geojson")
     assert not served.sent()
+
+
+@pytest.mark.parametrize("header", ["plot,x,y", "Point ID,x,y,class", "OBJECTID,x,y,class"])
+def test_the_numbers_of_plots_are_not_taken_for_their_missing_classes(tmp_path, header):
+    rows = [f"{number},{WEST + 5 * number},{NORTH - 5}" for number in range(1, 13)]
+    (path := tmp_path / "plots.csv").write_text("\n".join([header, *rows]), encoding="utf-8")
+    with pytest.raises(OboaError, match="say which field holds the class"):
+        sampled(path)
+    assert len(sampled(path, field=header.partition(",")[0])) == 12
+
+
+def test_a_full_stop_after_a_label_makes_no_new_class():
+    plots = frame_of(box(0, 0, 1, 1), box(1, 0, 2, 1), label=["oak", "Oak."])
+    assert [label for *_, label in sampled(plots)] == ["oak", "oak"]

@@ -286,3 +286,11 @@ def test_merge_keys_take_several_mappings_of_which_the_first_wins():
     assert parse_document(text, Path("rules.yaml")).data["c"] == {"x": 3, "y": 1, "z": 2, "w": 3}
     with pytest.raises(RulesError, match=r"rules.yaml:2:9: '<<' merges entries"):
         parse_document("a: &a 1\nc: {<<: [*a]}\n", Path("rules.yaml"))
+
+
+def test_a_no_break_space_from_a_web_page_is_named(tmp_path):
+    (tmp_path / "rules.yaml").write_text(
+        "oboa:\N{NO-BREAK SPACE}1\ninputs:\n  image: a.tif\n", encoding="utf-8"
+    )
+    with pytest.raises(oboa.OboaError, match="Line 1 has a no-break space"):
+        oboa.check(tmp_path / "rules.yaml")
