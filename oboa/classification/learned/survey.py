@@ -89,7 +89,9 @@ def survey(
 
     windows = blocks_in(view)
     parts = [part for window in windows if (part := _block_sums(labels, window, view, read, squared))]
-    rows = np.unique(np.concatenate([own for own, _, _ in parts]))
+    # Sorting is several times as quick as the hashing of `np.unique`.
+    rows = np.sort(np.concatenate([own for own, _, _ in parts]))
+    rows = rows[np.diff(rows, prepend=-1) > 0]
     totals = np.zeros((len(rows), parts[0][1].shape[1]))
     boxes = np.full((len(rows), 4), np.iinfo(np.int32).max)
     while parts:
@@ -107,28 +109,17 @@ def _block_sums(
     labels: Raster, window: Window, view: Window, read: Callable[[Window], list[np.ndarray]], squared: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """The block's objects by table row, with all their sums side by side, and their boxes."""
-    from oboa.classification.learned.survey_kernel import add_values
-    from oboa.objects.measure.runs import find_runs
+    from oboa.classification.learned.survey_kernel import add_block
+    from oboa.objects.measure.block_sums import column_ends
 
-    runs = find_runs(labels, window)
-    if not len(runs.rows):
+    rows, ends = column_ends(labels, window)
+    if not (is_object := rows >= 0).any():
         return None
-    layers = read(window.grown(1))
-    moments = np.zeros((len(layers), len(runs.rows), 3))
-    row, col = np.divmod(runs.starts, window.shape[1])
-    starts = (row + 1) * (window.shape[1] + 2) + col + 1
-    for values, sums in zip(layers, moments, strict=True):
-        add_values(np.asarray(values, np.float32).ravel(), starts, runs.lengths, runs.owners, sums)
-
-    row, col, length = row + (window.top - view.top), col + (window.left - view.left), runs.lengths
-    middle = col + (length - 1) / 2
-    across = length * (middle**2 + (length**2 - 1) / 12)
-    places = length, length * row, length * middle, length * row**2, across, length * row * middle
-    boxes = np.full((4, len(runs.rows)), np.iinfo(np.int64).max)
-    for least, side in zip(boxes, (row, col, -row - 1, -col - length), strict=True):
-        np.minimum.at(least, runs.owners, side)
-    columns = [*map(runs.sum, places), *moments[..., 0], *moments[..., 1], *moments[:squared, :, 2]]
-    return runs.rows, np.column_stack(columns), boxes.T
+    layers = np.array(read(window.grown(1)), np.float32)
+    sums = np.zeros((len(rows), 6 + 2 * len(layers) + squared))
+    boxes = np.full((len(rows), 4), np.iinfo(np.int32).max)
+    add_block(layers, *ends, window.top - view.top, window.left - view.left, sums, boxes)
+    return rows[is_object], sums[is_object], boxes[is_object]
 
 
 def _borders(rows: np.ndarray, parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, csr_array]:

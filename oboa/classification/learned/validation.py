@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -112,11 +113,27 @@ def _best_weights(
     scores: np.ndarray, truth: np.ndarray, counting: np.ndarray, usual: np.ndarray
 ) -> np.ndarray:
     """Weighted least squares, for weights that are not negative and add up to 1."""
-    from scipy.optimize import nnls
-
     counting = np.sqrt(counting)[:, None]
     firmness, exactly = np.sqrt(_FIRMNESS), 1e3
     design = [(scores * counting).reshape(len(usual), -1).T, firmness * np.eye(len(usual))]
     wanted = [(truth * counting).ravel(), firmness * usual, [exactly]]
-    weights = nnls(np.vstack([*design, np.full(len(usual), exactly)]), np.concatenate(wanted))[0]
+    weights = _least_squares_from_zero(
+        np.vstack([*design, np.full(len(usual), exactly)]), np.concatenate(wanted)
+    )
     return weights / weights.sum()
+
+
+def _least_squares_from_zero(design: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The best solution without negative numbers, found by trying every choice of the few columns.
+
+    `scipy.optimize.nnls` gives the same, but takes longer to import than the learners take to fit.
+    """
+    # The triangle of a QR decomposition poses the same problem in a few rows.
+    triangle = np.linalg.qr(np.column_stack([design, wanted]), mode="r")
+    design, wanted = triangle[:, :-1], triangle[:, -1]
+    choices = np.array([*product([False, True], repeat=design.shape[1])])
+    tried = np.zeros(choices.shape)
+    for solution, used in zip(tried[1:], choices[1:], strict=True):
+        solution[used] = np.linalg.lstsq(design[:, used], wanted, rcond=None)[0]
+    allowed = tried[(tried >= 0).all(axis=1)]
+    return allowed[np.linalg.norm(allowed @ design.T - wanted, axis=1).argmin()]

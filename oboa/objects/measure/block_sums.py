@@ -94,19 +94,29 @@ def _pooled(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, ...]:
     return valid, one[1] + step * share, deviations, np.fmin(one[3], other[3]), np.fmax(one[4], other[4])
 
 
-def _block_moments(window: Window, labels: Raster, layers: Sequence[Layer]) -> tuple[np.ndarray, np.ndarray]:
+def column_ends(
+    labels: Raster, window: Window
+) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """A block's objects by table row, with -1 for none, and where its columns of pixels leave an object.
+
+    Those places are given by their columns, their indices into the rows, and their count after each line.
+    """
     block = read_window(labels, window)
     columns, keys = np.empty(block.size + 1, np.uint32), np.empty(block.size + 1, np.uint64)
     row_ends = np.empty(len(block), np.int64)
     block_loops.find_column_ends(block, columns, keys, row_ends)
     distinct, owners = numbered(keys[: row_ends[-1]])
-    rows = distinct.astype(np.int64) - 2
+    return distinct.astype(np.int64) - 2, (columns, owners, row_ends)
+
+
+def _block_moments(window: Window, labels: Raster, layers: Sequence[Layer]) -> tuple[np.ndarray, np.ndarray]:
+    rows, ends = column_ends(labels, window)
     is_object = rows >= 0
     moments = np.empty((len(layers), 5, len(rows)))
     for result, layer in zip(moments, layers if is_object.any() else (), strict=False):
         sums = np.tile(_NO_SUMS, (len(rows), 1))
         values = layer.read(window).astype(np.float64, order="C")
-        block_loops.add_moments(values, columns, owners, row_ends, sums)
+        block_loops.add_moments(values, *ends, sums)
         valid, origin, total, squares, low, high = sums.T
         shift = total / np.maximum(valid, 1)
         result[:] = valid, origin + shift, np.maximum(squares - total * shift, 0), low, high

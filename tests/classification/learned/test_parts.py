@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import nnls
 from skimage.measure import label, regionprops
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
@@ -13,7 +14,7 @@ from oboa.classification.learned import context, learners
 from oboa.classification.learned.districts import districts_of
 from oboa.classification.learned.learners import Examples, Kernel, Linear, take_turns
 from oboa.classification.learned.survey import survey
-from oboa.classification.learned.validation import _best_weights, spatial_folds
+from oboa.classification.learned.validation import _best_weights, _least_squares_from_zero, spatial_folds
 from oboa.runtime.blocks import Window
 from oboa.scene.layer import raster_layer
 from tests.support import drawn
@@ -138,6 +139,13 @@ def test_weights_follow_the_samples_only_when_there_are_many():
 
     assert 0.5 < weight_of_the_right_learner(6) < 0.6
     assert weight_of_the_right_learner(2000) > 0.98
+
+
+@given(st.integers(0, 1000), st.integers(1, 6))
+def test_least_squares_from_zero_agree_with_scipy(seed, columns):
+    design, wanted = np.split(np.random.default_rng(seed).normal(size=(12, columns + 1)), [columns], axis=1)
+    expected = nnls(design, wanted[:, 0])[0]
+    np.testing.assert_allclose(_least_squares_from_zero(design, wanted[:, 0]), expected, atol=1e-10)
 
 
 def test_tones_put_bands_on_one_scale_and_fill_gaps_from_the_others():
