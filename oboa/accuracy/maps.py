@@ -65,9 +65,9 @@ class ClassMap(ABC):
         return self.grid.crs
 
     @property
-    def extent(self) -> str:
+    def bounds_text(self) -> str:
         """Where the map lies, for messages."""
-        return self.grid.extent
+        return self.grid.bounds_text
 
     def stream(self, grid: Grid) -> Layer | Stream:
         """The codes, in the form that is quickest to read once."""

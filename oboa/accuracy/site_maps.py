@@ -22,7 +22,7 @@ from oboa.runtime.workspace import Workspace
 from oboa.samples.recorded_design import recorded_design
 from oboa.samples.samples import Samples, encode_labels
 from oboa.scene.crosstab import NO_CODE, require_classes
-from oboa.scene.grid import Grid, extent_text
+from oboa.scene.grid import Grid, describe_bounds
 from oboa.scene.layer import Layer, pixelwise, raster_layer
 
 if TYPE_CHECKING:
@@ -147,8 +147,8 @@ class FeatureMap(SiteMap):
         return CRS.from_user_input(self.features.crs) if self.features.crs else None
 
     @property
-    def extent(self) -> str:
-        return extent_text(self.features.total_bounds, self.features.crs)
+    def bounds_text(self) -> str:
+        return describe_bounds(self.features.total_bounds, self.features.crs)
 
     @cached_property
     def traced(self) -> tuple[int, int] | None:
@@ -242,7 +242,7 @@ def placed_like(source: VectorInput, other: ClassMap) -> VectorInput:
     if not source.source.is_table:
         raise OboaError(
             f"{source.name} has no CRS, so it cannot be placed on {other.name}, which spans "
-            f"{other.grid.extent}. Give its CRS with --crs, or `crs` in a ruleset or in Python."
+            f"{other.grid.bounds_text}. Give its CRS with --crs, or `crs` in a ruleset or in Python."
         )
     log.info(f"Taking the coordinates in {source.name} to be in the CRS of {other.name}.")
     return replace(source, crs=other.crs)

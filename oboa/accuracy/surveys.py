@@ -97,7 +97,7 @@ def lies_scattered(source: ClassMap) -> bool:
 
 
 def no_overlap(sources: Sequence[ClassMap]) -> OboaError:
-    spans = "; ".join(f"{each.name} spans {each.extent}" for each in sources)
+    spans = "; ".join(f"{each.name} spans {each.bounds_text}" for each in sources)
     return OboaError(
         f"The overlap is empty: no ground has a class in all of the inputs. {spans}. Check the CRS and the "
         "nodata value of each, that x and y are not swapped, and that any `extent` lies on them."

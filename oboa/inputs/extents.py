@@ -18,7 +18,7 @@ from oboa.inputs.rasters import RasterInput
 from oboa.inputs.vector_files import is_vector_source
 from oboa.inputs.vectors import VectorInput, open_vector
 from oboa.scene.alignment import transformer
-from oboa.scene.grid import Grid, extent_text, parse_crs
+from oboa.scene.grid import Grid, describe_bounds, parse_crs
 
 FORMS = "a vector input, a file, or bounds as [west, south, east, north]"
 _KEYS = ("path", "layer", "bounds", "crs")
@@ -58,8 +58,8 @@ def cut_to_extent(
         else "Check its CRS, and that x comes before y."
     )
     raise OboaError(
-        f"The extent holds no pixel of the image. It spans {extent_text(boundary.bounds, grid.crs)}; the "
-        f"image spans {grid.extent}. {remedy}"
+        f"The extent holds no pixel of the image. It spans {describe_bounds(boundary.bounds, grid.crs)}; the "
+        f"image spans {grid.bounds_text}. {remedy}"
     )
 
 

@@ -221,6 +221,6 @@ def _require_overlap(label: str, grid: Grid, other_label: str, other: Grid) -> N
         raise OboaError(f"{label} {lacking}, so they cannot be aligned. Give the missing one with `crs:`.")
     if not alignment.overlap(grid, other):
         raise OboaError(
-            f"{label} does not overlap {other_label}: it spans {grid.extent}, and {other_label} "
-            f"{other.extent}. Check that these are the right files and that each has the right CRS."
+            f"{label} does not overlap {other_label}: it spans {grid.bounds_text}, and {other_label} "
+            f"{other.bounds_text}. Check that these are the right files and that each has the right CRS."
         )

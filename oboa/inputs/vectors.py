@@ -25,7 +25,7 @@ from oboa.samples.samples import (
     label_key,
     label_text,
 )
-from oboa.scene.grid import Grid, extent_text, parse_crs
+from oboa.scene.grid import Grid, describe_bounds, parse_crs
 from oboa.scene.layer import Layer, raster_layer
 
 if TYPE_CHECKING:
@@ -277,7 +277,7 @@ class VectorInput:
         bounds = self._features.total_bounds
         if np.isnan(bounds).any():
             return OboaError(f"'{self.name}' ({self.source.title}) has no feature with a geometry.")
-        extent = extent_text(bounds, self._features.crs)
+        extent = describe_bounds(bounds, self._features.crs)
         remedy = (
             "Check its CRS, and that x and y are not swapped."
             if grid.crs
@@ -285,7 +285,7 @@ class VectorInput:
         )
         return OboaError(
             f"'{self.name}' ({self.source.title}) lies off the image. It spans {extent}; "
-            f"the image spans {grid.extent}. {remedy}"
+            f"the image spans {grid.bounds_text}. {remedy}"
         )
 
     def _named(self, field: str) -> np.ndarray:

@@ -119,8 +119,8 @@ def explain_position(levels: Sequence[Objects], x: float, y: float) -> Explanati
     row, col = grid.to_pixels(x, y)
     if not grid.holds(row, col):
         raise OboaError(
-            f"x {x:.10g}, y {y:.10g} is outside the scene, which spans {grid.extent}. Give x, then y, in "
-            "those coordinates."
+            f"x {x:.10g}, y {y:.10g} is outside the scene, which spans {grid.bounds_text}. Give x, then y, "
+            "in those coordinates."
         )
     explanation = Explanation()
     for objects in levels:

@@ -94,9 +94,9 @@ class Grid:
         return float(x.min()), float(y.min()), float(x.max()), float(y.max())
 
     @property
-    def extent(self) -> str:
+    def bounds_text(self) -> str:
         """The bounds and the CRS, in words for a message."""
-        return extent_text(self.bounds, self.crs)
+        return describe_bounds(self.bounds, self.crs)
 
     def to_map(self, rows: ArrayLike, cols: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """Map x and y of fractional pixel positions."""
@@ -175,8 +175,8 @@ class Grid:
         steps = measure_steps(self.crs, self.to_map, self.shape, nodes)
         if np.isnan(steps).all():
             raise OboaError(
-                f"The scene's coordinates ({self.extent}) are not on the globe, so its CRS must be wrong. "
-                "Assign the right one, for example with gdal_edit -a_srs."
+                f"The scene's coordinates ({self.bounds_text}) are not on the globe, so its CRS must be "
+                "wrong. Assign the right one, for example with gdal_edit -a_srs."
             )
         return steps
 
@@ -189,7 +189,7 @@ def parse_crs(name: str, crs: object) -> CRS:
         raise OboaError(f"The crs of '{name}', '{crs}', is not known. Write it like EPSG:32633.") from error
 
 
-def extent_text(bounds: Iterable[float], crs: Any) -> str:
+def describe_bounds(bounds: Iterable[float], crs: Any) -> str:
     """Bounds and a CRS of rasterio or of pyproj, in words for a message."""
     west, south, east, north = bounds
     code = crs and crs.to_authority()
