@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import oboa
 from oboa.runtime.workspace import Workspace
-from oboa.scene import compositing
+from oboa.scene.layers import compositing
 from tests.scene.files import scene_of, write_raster
 
 pytestmark = pytest.mark.filterwarnings("ignore:(All-NaN|Mean of empty):RuntimeWarning")

@@ -20,8 +20,8 @@ from oboa.errors import OboaError, listing
 from oboa.expressions.calls import StackArgument
 from oboa.expressions.functions import Values, declarations, elementwise, layer_function
 from oboa.expressions.terms import Call, Stack, Term, call, constant
-from oboa.scene.compositing import composite_layer, filled_layers
 from oboa.scene.layer import Layer, pixelwise, require_room_for_blocks
+from oboa.scene.layers.compositing import composite_layer, filled_layers
 
 if TYPE_CHECKING:
     from oboa.scene.scene import Scene
