@@ -44,7 +44,7 @@ _FROM_MOMENTS = ("mean", "std", "min", "max")
 
 
 class Evaluator:
-    """The half of `Objects` that turns terms into one value for each object, and remembers them."""
+    """The base of `Objects`. It turns terms into one value for each object, and remembers those."""
 
     def __init__(self, scene: Scene, network: ObjectNetwork, name: str) -> None:
         self.scene = scene

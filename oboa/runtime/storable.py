@@ -17,8 +17,8 @@ NOT_STORED = {"stored": False}
 class Storable:
     """The base of dataclasses whose fields are arrays, numbers, text, tuples, dicts and other storables.
 
-    `kind` names the class in files, so it never changes. Files may be damaged, so a class whose arrays
-    reach a kernel checks them in `__post_init__`, with `require` and `require_array`.
+    `kind` names the class in files, so it never changes. Files may be damaged, so a class checks its
+    arrays with `require` and `require_array`: in `__post_init__` if they reach a kernel, or else in `check`.
     """
 
     kind: ClassVar[str]

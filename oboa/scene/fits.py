@@ -67,9 +67,9 @@ class KeptFits:
 
 
 class Fits:
-    """A project owns one, and lends it to its scene, through which layers and features reach it.
+    """A project's fits. It lends them to its scene, through which layers and features reach them.
 
-    It also traces which fits and samples go into a result, so that assessments can leave those samples out.
+    They also trace which fits and samples go into a result, so that assessments can leave those samples out.
 
     Attributes
     ----------
@@ -113,10 +113,10 @@ class Fits:
         *,
         cached: bool = True,
     ) -> Value:
-        """What `compute` gives, or gave for the same name and key in this run or, if `cached`, an earlier.
+        """Call `compute` once for each name and key. If `cached`, an earlier run's value serves too.
 
-        The value is saved with the project, if `pack` can take it. Where fits are kept, the kept one is
-        returned, and so only `compute` may look into the samples.
+        The value is saved with the project, if `pack` can take it. Under `oboa.apply` the saved value is
+        returned and the samples may be absent, so nothing but `compute` may read them.
         """
         seen = {each.key: each for each in samples}
         digest = key_of(name, key, *seen)

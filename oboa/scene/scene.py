@@ -38,14 +38,15 @@ if TYPE_CHECKING:
 
     from oboa.scene.grid import Grid
 
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 _RASTER_OPTIONS = {"bands", "categorical", "nodata", "scale", "offset", "legend", "metadata", "crs"}
 _RASTER_OPTIONS |= {"dates", "unit", "clouds", "mosaic", "online", "raw"}
-# Multiplying and dividing are how a user converts heights to metres, so they are not among these.
+_VECTOR_OPTIONS = ("field", "layer", "crs", "legend", "columns", "label", "background")
+# The functions whose result is in the unit of their operands. Multiplying and dividing are how a user
+# converts heights to metres, so they are not among them.
 _KEEPING_UNITS = {"+", "-", "-x", "abs", "clip", "where", "minimum", "maximum", "average", "round"}
 _KEEPING_UNITS |= {"smooth", "focal_mean", "focal_min", "focal_max", "composite", "at_date"}
-_VECTOR_OPTIONS = ("field", "layer", "crs", "legend", "columns", "label", "background")
 
 
 class Given(NamedTuple):
@@ -60,13 +61,14 @@ class Scene:
 
     Attributes
     ----------
-    fits : those of the project that the scene belongs to, for functions that fit something to the data.
+    ruleset : the project's definitions, which give the names in pixel expressions their meaning.
+    fits : the project's fits, for functions that fit something to the data.
+    custom : what custom functions have given during the present call.
     """
 
     def __init__(self, workspace: Workspace, fits: Fits | None = None) -> None:
         self.workspace = workspace
         import_all("oboa.scene.layers")
-        # It gives the names in pixel expressions their meaning.
         self.ruleset = Ruleset()
         self.inputs: dict[str, RasterInput | VectorInput] = {}
         self.given: dict[str, Given] = {}
@@ -78,7 +80,7 @@ class Scene:
         self._cut_grid: Grid | None = None
 
     def copy(self) -> Scene:
-        """A scene with the same inputs, to which more can be added without changing this one."""
+        """A scene to which inputs can be added without changing this one. The two share their layers."""
         twin = copy.copy(self)
         vars(twin).update({name: dict(each) for name, each in vars(self).items() if type(each) is dict})
         return twin
@@ -142,7 +144,7 @@ class Scene:
         if isinstance(opened, VectorInput) or opened.categories is not None:
             self.ruleset = self.ruleset.with_samples(name)
 
-    def cached(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+    def cached(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Compute something once per scene. Build the key from the `key`s of the layers it depends on."""
         return self._memo.cached(key, compute)
 
@@ -174,7 +176,7 @@ class Scene:
         return data_array(expression or self.image.name, self.layers(expression), self.grid, self.workspace)
 
     def vouched(self, layer: Layer) -> Layer:
-        """The layer, with a new key unless this scene made it. A hand-made one can change under its key."""
+        """The layer, with a new key unless this scene made it, since a user's own may change at any time."""
         made = [*self._layers.values(), *self.custom.layers.values()]
         is_own = any(each.reader is layer.reader for each, _ in made)
         return layer if is_own else replace(layer, key=unique_key())

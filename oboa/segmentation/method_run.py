@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oboa.errors import OboaError, listing
+from oboa.errors import OboaError, counted, listing
 from oboa.objects.partition import Partition, kept_partition
 from oboa.runtime.keys import key_of
 from oboa.runtime.progress import log
@@ -119,7 +119,7 @@ class MethodRun:
     def _doubt(self, job: Job, made: Made) -> str:
         """A warning if the objects are not what the options seem to be meant for."""
         objects = made.partition.count
-        count = f"{objects:,} object{'s' * (objects != 1)}"
+        count = counted(objects, "object")
         if (scale := self.options.get("scale")) and scaling.is_too_large(scale, job.spread):
             # The guess holds for multiresolution, which is the method that has a shape.
             guess = f"try scale {scaling.fitting_scale(job.spread):g}, or " * ("shape" in self.options)

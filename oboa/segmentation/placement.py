@@ -67,17 +67,21 @@ def place_level(
         index = names.index(above) if above else names.index(str(below)) + 1
     else:
         index = len(network.above(name)) if own else 0
-    parent, child = others[index - 1] if index else None, others[index] if others[index:] else None
+    parent = others[index - 1] if index else None
+    child = others[index] if index < len(others) else None
     starts = how.starts
     if how.splits:
         # It cuts through the finer levels, which are then divided to fit.
-        place = Placement(name, parent, own or parent, None, own or parent)
+        place = Placement(name, parent, region=own or parent, seeds=None, source=own or parent)
     elif own and "pixels" not in starts:
-        place = Placement(name, parent, parent, own, own)
+        # It joins the level's own objects.
+        place = Placement(name, parent, region=parent, seeds=own, source=own)
     elif own and partial:
-        place = Placement(name, parent, own, child, own)
+        # It segments the chosen objects anew, each within its own outline.
+        place = Placement(name, parent, region=own, seeds=child, source=own)
     else:
-        place = Placement(name, parent, parent, child, child if above else parent if below else None)
+        source = child if above else parent if below else None
+        place = Placement(name, parent, region=parent, seeds=child, source=source)
     if place.seeds and "objects" not in starts:
         raise OboaError(
             f"The method {method} cuts pixels, so it cannot make a level above '{place.seeds.name}'. Make "

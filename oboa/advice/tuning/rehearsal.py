@@ -14,6 +14,8 @@ from oboa.runtime.workspace import Workspace
 
 
 class _Fileless(Project):
+    """Keeps the results of steps, but writes none of their files."""
+
     def keep(self, title: str, result: Result, files: Sequence[str]) -> None:
         super().keep(title, result, ())
 

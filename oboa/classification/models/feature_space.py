@@ -72,7 +72,7 @@ class FeatureSpace(ABC):
 
     @abstractmethod
     def digest(self, maps: Sequence[Any] = ()) -> str:
-        """Changes whenever the values of the features or of the maps do."""
+        """A key that changes whenever the values of the features or of the maps do."""
 
     def model(
         self,

@@ -83,7 +83,7 @@ class GapFiller(Storable):
             return inputs
         from oboa.scene.gaps_kernel import fill_rows
 
-        values, filled = inputs[rows, :width], inputs.copy("F")
+        values, filled = inputs[rows, :width], inputs.copy(order="F")
         standard = np.ascontiguousarray(self._standardised(values))
         require(standard.shape[1] == width, "a model's features and their gaps")
         fill_rows(standard, np.ascontiguousarray(self.precision))

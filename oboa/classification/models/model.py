@@ -101,7 +101,7 @@ class Model(Storable):
 
     @classmethod
     def learnt(cls, training: Training, learn: Callable[[Training], Learner]) -> Model:
-        """The model of a learner that needs a value of every feature."""
+        """Fill the samples' gaps, and give them to `learn`, which needs a value of every feature."""
         whole = training.without_gaps()
         return cls.of(whole, learn(whole))
 
