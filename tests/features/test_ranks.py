@@ -29,13 +29,15 @@ def test_a_layer_without_values_is_undefined():
 
 
 @pytest.mark.parametrize("resources", [{"workers": 1}, {"workers": 3, "memory": "9MB"}])
-def test_objects_that_span_blocks_and_batches_agree_with_numpy(resources, monkeypatch):
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_objects_that_span_blocks_and_batches_agree_with_numpy(resources, dtype, monkeypatch):
     monkeypatch.setattr(gathering, "BATCH_PIXELS", 20_000)
     monkeypatch.setattr(gathering, "GIANT_PIXELS", 3_000)
     labels = patches((560, 600), 150)
     random = np.random.default_rng(1)
     image = np.where(random.random(labels.shape) < 0.1, NAN, random.integers(-20, 20, labels.shape) / 3)
-    objects = drawn(labels, image, **resources).levels["objects"]
+    image = image.astype(dtype).astype(float)
+    objects = drawn(labels, inputs={"image": image.astype(dtype)}, **resources).levels["objects"]
 
     def expected(function):
         known = np.where(np.isnan(image), 0, labels)

@@ -35,18 +35,31 @@ def reduce_value_counts(partition: Partition, layer: Layer, reducer: Reducer, na
 
 def _reduce_gathered(reducer: Reducer, gathered: Gathered) -> np.ndarray:
     (values,), owners = gathered.values, gathered.owners
-    # Two unstable sorts, the second of object and rank packed in one number, are much faster than lexsort.
+    ordered = _sorted_by_owner(values, owners)
+    is_first = np.concatenate([[True], ordered[1:] != ordered[:-1]])
+    is_first[gathered.starts] = True
+    firsts = np.flatnonzero(is_first)
+    return reducer(ValueCounts(owners[firsts], ordered[firsts], np.diff(firsts, append=len(ordered))))
+
+
+def _sorted_by_owner(values: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """Sorting one number, with the object above the value or its rank, is much faster than lexsort."""
+    if values.dtype == np.float32:
+        keys = owners << 32
+        keys += _in_order(values.view(np.int32))
+        keys.sort()
+        return _in_order(keys.astype(np.int32)).view(np.float32)
     order = np.argsort(values)
     keys = owners[order] << 32
     keys |= np.arange(len(keys))
     keys.sort()
     keys &= 0xFFFFFFFF
-    ordered = values[order][keys]
-    del keys, order
-    is_first = np.concatenate([[True], ordered[1:] != ordered[:-1]])
-    is_first[gathered.starts] = True
-    firsts = np.flatnonzero(is_first)
-    return reducer(ValueCounts(owners[firsts], ordered[firsts], np.diff(firsts, append=len(ordered))))
+    return values[order][keys]
+
+
+def _in_order(bits: np.ndarray) -> np.ndarray:
+    """Turn the bits of floats into integers that sort as the floats do, or those back into the bits."""
+    return bits ^ (bits >> 31 & 0x7FFFFFFF)
 
 
 def _reduce_giant(reducer: Reducer, workspace: Workspace, name: str, pieces: Iterator[Gathered]) -> float:
