@@ -131,6 +131,10 @@ def _densified(shapes: np.ndarray, longest: float) -> np.ndarray:
     """Polygons with no longer edge. Unlike GEOS, this gives both sides of an edge the very same points."""
     west, south, east, north = shapely.bounds(shapes).T
     large = np.flatnonzero(np.hypot(east - west, north - south) > longest)
+    # The step from one ring to the next counts as an edge here, which can only keep a shape in.
+    coordinates, owners = shapely.get_coordinates(shapes[large], return_index=True)
+    long = (np.abs(np.diff(coordinates.view(complex).ravel())) > longest) & (np.diff(owners) == 0)
+    large = large[np.unique(owners[1:][long])]
     if not len(large):
         return shapes
     parts, shape_of = shapely.get_parts(shapes[large], return_index=True)
