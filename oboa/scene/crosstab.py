@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from PIL import Image
 
 from oboa.errors import OboaError, listing
 from oboa.inputs.pixels.staging import Stream
-from oboa.runtime.blocks import Window, blocks
+from oboa.runtime.blocks import BLOCK, Window, blocks
 from oboa.runtime.workspace import Workspace
 from oboa.scene.grid import Grid
 from oboa.scene.layer import Layer
@@ -24,6 +24,10 @@ MOST_CLASSES = 1000
 # Up to this many possible combinations they are counted in a table; above it they are sorted.
 DENSE_CELLS = 1 << 15
 WIDEST_RANGE = 1 << 12
+# Two layers with so few codes have combinations that fit in a byte.
+_FEW_CODES = 15
+# Several blocks are numbered at once, since threads queue for Python's lock between short calls.
+_NUMBERED_WIDTH = 4 * BLOCK
 
 
 class CodeCounts(NamedTuple):
@@ -42,7 +46,7 @@ class CodeCounts(NamedTuple):
 
 
 class _Numbered(NamedTuple):
-    """A block's pixels as indices into `codes`."""
+    """A window's pixels as indices into `codes`."""
 
     places: np.ndarray
     codes: np.ndarray
@@ -113,23 +117,32 @@ def require_whole(name: str, values: np.ndarray) -> None:
 def _tabulate_windows(
     windows: list[Window], layers: Sequence[Layer | Stream], grid: Grid
 ) -> dict[Window, CodeCounts]:
-    tallies = {}
+    tallies: dict[Window, CodeCounts] = {}
     with ExitStack() as stack:
         readers = [
-            stack.enter_context(layer.reading()) if isinstance(layer, Stream) else layer.read
-            for layer in layers
+            stack.enter_context(each.reading()) if isinstance(each, Stream) else None for each in layers
         ]
         for window in windows:
-            values = [read(window) for read in readers]
-            for part in blocks(window.shape):
-                block = part.moved(window.top, window.left)
+            streamed = [read(window) if read else np.empty(0) for read in readers]
+            for part in blocks(window.shape, BLOCK, _NUMBERED_WIDTH):
+                place = part.moved(window.top, window.left)
                 numbered = [
-                    _number(layer, whole[part.slices]) for layer, whole in zip(layers, values, strict=True)
+                    _number(layer, whole[part.slices] if isinstance(layer, Stream) else layer.read(place))
+                    for layer, whole in zip(layers, streamed, strict=True)
                 ]
-                rows, cols = (0, 0) if grid.uniform else np.ogrid[block.slices]
-                tallies[block] = _count(numbered, grid.pixel_area(rows + 0.5, cols + 0.5).ravel())
-                _require_few_codes(layers, tallies[block])
+                for block, tally in _count_blocks(_combined(numbered), place, grid):
+                    _require_few_codes(layers, tally)
+                    tallies[block] = tally
     return tallies
+
+
+def _count_blocks(combined: _Numbered, window: Window, grid: Grid) -> Iterator[tuple[Window, CodeCounts]]:
+    cells = combined.places.reshape(window.shape)
+    for part in blocks(window.shape):
+        block = part.moved(window.top, window.left)
+        rows, cols = (0, 0) if grid.uniform else np.ogrid[block.slices]
+        areas = grid.pixel_area(rows + 0.5, cols + 0.5).ravel()
+        yield block, _count(cells[part.slices].ravel(), combined.codes, areas)
 
 
 def _require_few_codes(layers: Sequence[Layer | Stream], tally: CodeCounts) -> None:
@@ -140,7 +153,7 @@ def _require_few_codes(layers: Sequence[Layer | Stream], tally: CodeCounts) -> N
 
 
 def _number(layer: Layer | Stream, values: np.ndarray) -> _Numbered:
-    """Number a block's codes from the lowest, with nodata last."""
+    """Number a window's codes, with few numbers unused, even if nodata lies far from the others."""
     fill = layer.fill if isinstance(layer, Stream) else None
     if values.dtype.kind == "f":
         low, high = float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))
@@ -151,8 +164,13 @@ def _number(layer: Layer | Stream, values: np.ndarray) -> _Numbered:
             places = np.fmin(values - low, high - low + 1).astype(np.uint16)
             return _Numbered(places.ravel(), np.append(np.arange(int(low), int(high) + 1), NO_CODE))
         return _number_sparse(as_codes(values))
+    least, most = int(values.min()), int(values.max())
+    if most - least < _FEW_CODES:
+        codes = np.arange(most - least + 1, dtype=values.dtype) + least
+        places = (values - least).view(f"u{values.itemsize}")
+        return _Numbered(places.ravel(), np.where(codes == fill, NO_CODE, codes.astype(np.int64)))
     # Unsigned arithmetic wraps round, so this turns nodata into 0, and one less into the largest number.
-    origin = values.dtype.type(values.min() if fill is None else fill)
+    origin = values.dtype.type(least if fill is None else fill)
     shifted = (values - origin).view(f"u{values.itemsize}").ravel()
     high = int(shifted.max())
     low = min(int((shifted - 1).min()) + 1, high)
@@ -174,8 +192,8 @@ def _number_sparse(codes: np.ndarray) -> _Numbered:
     return _Numbered(np.repeat(places, np.diff(starts, append=len(codes))), distinct)
 
 
-def _count(numbered: Sequence[_Numbered], areas: np.ndarray) -> CodeCounts:
-    """`areas` has one value for all pixels, or one for each."""
+def _combined(numbered: Sequence[_Numbered]) -> _Numbered:
+    """Number the combinations of the layers' codes, which get a row for each layer."""
     cells, codes = numbered[0].places, numbered[0].codes[None]
     for places, more in numbered[1:]:
         size = codes.shape[1] * len(more)
@@ -183,6 +201,11 @@ def _count(numbered: Sequence[_Numbered], areas: np.ndarray) -> CodeCounts:
         cells = cells.astype(dtype, copy=False) * len(more) + places.astype(dtype, copy=False)
         cells, kept = (cells, np.arange(size)) if size <= DENSE_CELLS else _number_sparse(cells)
         codes = np.vstack([codes[:, kept // len(more)], more[kept % len(more)]])
+    return _Numbered(cells, codes)
+
+
+def _count(cells: np.ndarray, codes: np.ndarray, areas: np.ndarray) -> CodeCounts:
+    """`areas` has one value for all pixels, or one for each."""
     if codes.shape[1] <= 256 and len(cells) % 4 == 0:
         # Pillow counts bytes several times as fast as numpy, and fastest as four interleaved channels.
         channels = Image.fromarray(cells.astype(np.uint8, copy=False).reshape(1, -1, 4))

@@ -7,10 +7,12 @@ from rasterio.crs import CRS
 
 from oboa.errors import OboaError
 from oboa.inputs.raster_options import open_raster
+from oboa.runtime.blocks import blocks
 from oboa.runtime.workspace import Workspace
-from oboa.scene.crosstab import NO_CODE, tabulate
+from oboa.scene.crosstab import NO_CODE, merge, tabulate, tabulate_blocks
 from oboa.scene.grid import Grid
 from oboa.scene.layer import raster_layer
+from tests.support import write_raster
 
 
 @st.composite
@@ -66,3 +68,16 @@ def test_areas_in_degrees_are_true_and_the_same_for_any_workers():
 def test_a_quantity_is_refused():
     with pytest.raises(OboaError, match=r"values such as 0\.5"):
         tabulate([raster_layer(np.array([[1, 0.5]]))], Grid.of_pixels((1, 2)), Workspace())
+
+
+def test_a_wide_file_and_a_layer_are_counted_block_by_block(tmp_path):
+    first, second = np.random.default_rng(0).integers(0, 4, (2, 520, 4700), np.uint8)
+    path = write_raster(tmp_path / "a.tif", first, nodata=0, tiled=True)
+    workspace, raster = Workspace(), open_raster("a", path, categorical=True)
+    tallies = tabulate_blocks(
+        [raster.stream(raster.grid, workspace), raster_layer(second)], raster.grid, workspace
+    )
+    assert list(tallies) == list(blocks(first.shape))
+    for block, tally in tallies.items():
+        counts = np.bincount((4 * first + second)[block.slices].ravel())
+        assert merge([tally.valid()]).pixels.tolist() == counts[4:].tolist()

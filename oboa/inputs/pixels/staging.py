@@ -26,6 +26,7 @@ from oboa.scene.pixel_mask import PixelMask
 _MOST_WINDOW_BYTES = 2**25
 _PIXELS_PER_TASK = 16 * BLOCK**2
 _TASKS_WANTED = 16
+_STREAM_WIDTH, _STREAM_CACHE, _MOST_TASKS_JOINED = 8 * BLOCK, 2**23, 8
 # These shares of the memory cap go to GDAL's cache of decoded tiles, and to what all the readers hold.
 _SHARE_FOR_CACHE = 0.16
 _SHARE_FOR_READERS = 0.2
@@ -84,7 +85,14 @@ class Stream:
         if offset is None or grid.mask or (source.bands[0].scale, source.bands[0].offset) != (1, 0):
             return None
         method = _Copy.of(source, grid, offset)
-        return cls(name, method.fills[0], *_plan(source, grid, workspace, offset), method)
+        # Each read and each opening holds Python's lock for longer than counting a tile takes.
+        wide = replace(source, tile=(source.tile[0], max(source.tile[1], _STREAM_WIDTH)))
+        tasks, cache = _plan(wide, grid, workspace, offset)
+        size = min(max(len(tasks) // (2 * workspace.workers), 1), _MOST_TASKS_JOINED)
+        # Tiles are seldom needed again, and would fill all the cache that a longer task is allowed.
+        tile = math.prod(source.tile) * len(source.bands) * source.dtype.itemsize
+        cache = min(cache, workspace.workers * max(_STREAM_CACHE, 4 * tile))
+        return cls(name, method.fills[0], _joined(tasks, size), cache, method)
 
     @contextmanager
     def reading(self) -> Iterator[Callable[[Window], np.ndarray]]:
@@ -118,8 +126,7 @@ def _plan(
         )
     readers = max(1, int(workspace.memory * _SHARE_FOR_READERS / max(reader, 1)))
     if readers < min(workspace.workers, len(tasks)):
-        size = -(-len(tasks) // readers)
-        tasks = [list(chain(*tasks[start : start + size])) for start in range(0, len(tasks), size)]
+        tasks = _joined(tasks, -(-len(tasks) // readers))
     return tasks, cache
 
 
@@ -142,7 +149,11 @@ def _tasks(source: RasterSource, grid: Grid, offset: Shape | None) -> list[list[
     run = max(1, min(_PIXELS_PER_TASK // (height * width), len(groups) // _TASKS_WANTED))
     if source.sequential and offset:
         run = len(groups)
-    return [list(chain(*groups[start : start + run])) for start in range(0, len(groups), run)]
+    return _joined(groups, run)
+
+
+def _joined(tasks: list[list[Window]], size: int) -> list[list[Window]]:
+    return [list(chain(*tasks[start : start + size])) for start in range(0, len(tasks), size)]
 
 
 def _stage_windows(
