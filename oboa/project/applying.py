@@ -187,6 +187,7 @@ class TrainedProcess:
     def _in_force(self, draft: Draft, step: ProcessStep, params: Mapping[str, float]) -> Ruleset:
         """The definitions that a step had, with params that follow this scene's computed values."""
         ruleset = with_definitions(draft, step.definitions)
+        ruleset = replace(ruleset, levels=ruleset.levels - step.dropped(ruleset.levels))
         waiting = dict.fromkeys(set(self.computed) - ruleset.numbers.keys(), math.nan)
         own = {name: value for name, value in params.items() if name in ruleset.params}
         worked_out = replace(ruleset, computed={**waiting, **ruleset.computed}).with_params(own)
@@ -210,6 +211,8 @@ class TrainedProcess:
         with running(project):
             for step in self.process:
                 kept.begin(range(step.first, step.last + 1))
+                for name in step.dropped(project.levels):
+                    del project.levels[name]
                 entries = _without_absent([{step.name: step.options}], absent, left_out)
                 # Samples that a step would have made anew stand for other fits than before.
                 for name in absent - stood_in | (set() if entries else {*_made_by(step.name, step.options)}):

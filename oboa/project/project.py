@@ -321,7 +321,7 @@ class Project(StepMethods):
         segmented, definitions = level if declared.name == "segment" else None, self.scene.ruleset
         first = self.fits.step = len(self.history)
         follows_python = has_classes_from_python(self.network)
-        known = dict(self.results)
+        known, levels = dict(self.results), self.network.names
         if not outer_label:
             self.stages.begin()
         try:
@@ -346,7 +346,7 @@ class Project(StepMethods):
                 self.process.pop()
             plain, last = None if follows_python else repeatable(asked, self.ruleset), len(self.history) - 1
             self.process.append(
-                ProcessStep(declared.name, plain, place, definitions_of(definitions), first, last)
+                ProcessStep(declared.name, plain, place, definitions_of(definitions), first, last, levels)
             )
         return result
 

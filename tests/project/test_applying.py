@@ -425,3 +425,15 @@ def test_objects_of_another_size_are_put_down_to_the_kept_scale(here, caplog):
     project.segment("cells", mean_pixels=16)
     away(project, inputs={"image": write("flat.tif", pixels(AWAY) / 100)})
     assert "The scale of the first scene is kept" in caplog.text
+
+
+def test_a_level_that_python_dropped_is_dropped_again(tmp_path):
+    image = write(tmp_path / "home.tif", pixels(HOME))
+    project = oboa.Project({"image": image}, classes={"land": None}, out=tmp_path)
+    project.segment("tiles", method="chessboard", size=16)
+    project.segment("cells", method="chessboard", size=4, below="tiles")
+    del project.levels["tiles"]
+    project.assign("cells", to="land")
+    project.merge("cells")
+    applied = oboa.apply(project.save(), out=tmp_path / "again")
+    assert {name: len(level) for name, level in applied.levels.items()} == {"cells": 1}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ class ProcessStep:
     options : as they were given; None if they hold values from Python that belong to one scene.
     definitions : the params, layers, features and classes that were in force.
     first, last : its places in the history, with those of the steps that it ran.
+    levels : those that were there before it, if that is known. Python can drop a level between steps.
     """
 
     name: str
@@ -39,6 +40,11 @@ class ProcessStep:
     definitions: Record
     first: int
     last: int
+    levels: Sequence[str] | None
+
+    def dropped(self, levels: Iterable[str]) -> set[str]:
+        """Which of the levels that earlier steps made were gone before this one."""
+        return set() if self.levels is None else set(levels) - set(self.levels)
 
 
 def definitions_of(ruleset: Ruleset) -> Record:
@@ -114,5 +120,6 @@ def restored_process(records: Sequence[Record]) -> list[ProcessStep]:
         definitions = record["definitions"] or process[-1].definitions
         place = record["place"] and Place(*record["place"])
         first, last = int(record["first"]), int(record["last"])
-        process.append(ProcessStep(record["name"], record["options"], place, definitions, first, last))
+        name, options, levels = record["name"], record["options"], record.get("levels")
+        process.append(ProcessStep(name, options, place, definitions, first, last, levels))
     return process
