@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from oboa.inputs.products.finding import is_product
 from oboa.inputs.tables import CsvTable, find_column, read_table
 from oboa.inputs.virtual_layers import is_virtual_layer, read_virtual_layers, refuse_pointers
 from oboa.runtime.keys import key_of
+from oboa.runtime.postponing import postponed
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -36,8 +37,17 @@ _OGR |= {".tab", ".mif", ".sqlite", ".dxf", ".shz"}
 _LONGITUDE, _LATITUDE = ("longitude", "lon", "long", "lng"), ("latitude", "lat")
 _X, _Y = ("x", "easting", "point_x", "xcoord", "x_coord"), ("y", "northing", "point_y", "ycoord", "y_coord")
 _DEGREES = "EPSG:4326"
+_BARE_TYPES = {"OFTInteger", "OFTInteger64", "OFTReal", "OFTString", "OFSTNone", "OFSTInt16", "OFSTFloat32"}
 _SMALL_FILE = 2_000_000
 _FEATURES_TO_JUDGE_BY = 2000
+
+
+class BareFeatures(NamedTuple):
+    """What a GeoDataFrame is made of. Importing pandas takes far longer than reading a small file."""
+
+    fields: dict[str, np.ndarray]
+    geometries: np.ndarray
+    crs: Any
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,7 @@ class VectorSource:
     `read` gives a GeoDataFrame, or a plain DataFrame if the source has no coordinates (`placed` is false).
     `glance` gives the values that occur in a field, for formats where that is quicker than `read`.
     `original` is a `read` that keeps what analysis has no use for: fids, heights and the fields' exact types.
+    `bare` is a `read` without pandas. It gives None unless a file is small and has only numbers and text.
     `size` estimates the bytes of the geometries as WKB. A table has no place to record its CRS.
     """
 
@@ -60,6 +71,7 @@ class VectorSource:
     size: Callable[[], float] = float
     is_table: bool = False
     original: Callable[..., Any] | None = None
+    bare: Callable[[], BareFeatures | None] | None = None
 
 
 def is_vector_source(source: object) -> bool:
@@ -194,8 +206,10 @@ def _open_ogr(path: Path, layer: str | None) -> VectorSource:
     glance = partial(_geopackage_values, path, chosen) if path.suffix.lower() == ".gpkg" else None
     size = partial(_ogr_size, path, address, chosen)
     original, key = partial(_read_original, path, address, chosen), key_of(str(path), chosen)
-    paths = path, *parts
-    return VectorSource(str(path), paths, key, fields, read, glance=glance, size=size, original=original)
+    paths, bare = (path, *parts), partial(_read_bare, path, address, chosen)
+    return VectorSource(
+        str(path), paths, key, fields, read, glance=glance, size=size, original=original, bare=bare
+    )
 
 
 def _geopackage(path: Path) -> closing[sqlite3.Connection]:
@@ -239,8 +253,7 @@ def _geopackage_layers(path: Path) -> dict[str, tuple[str, tuple[str, ...]]]:
 
 def _ogr_layers(path: Path, whole: str) -> dict[str, tuple[str, tuple[str, ...]]]:
     """For each layer with geometry, the address at which GDAL opens it, and its fields."""
-    import pyogrio
-
+    pyogrio = _pyogrio()
     zipped = path.suffix.lower() == ".zip"
     addresses = [f"/vsizip/{path.as_posix()}/{name}" for name in _zipped_members(path)] if zipped else [whole]
     return {
@@ -262,16 +275,48 @@ def _zipped_members(path: Path) -> list[str]:
 
 
 def _read_ogr(path: Path, address: str, layer: str) -> GeoDataFrame:
-    import pyogrio
-
+    pyogrio = _pyogrio()
     with _reading(path), _settled(address) as address:
         encoding = _encoding(address, layer)
         return pyogrio.read_dataframe(address, layer, encoding, force_2d=True, on_invalid="fix")
 
 
-def _read_original(path: Path, address: str, layer: str, *, geometry: bool) -> GeoDataFrame:
-    import pyogrio
+def _read_bare(path: Path, address: str, layer: str) -> BareFeatures | None:
+    import pyproj
+    import shapely
 
+    if not _is_small(path):
+        return None
+    with _reading(path), _settled(address) as address:
+        encoding = _encoding(address, layer)
+        about, _, shapes, values = _pyogrio().raw.read(
+            address, layer, encoding, force_2d=True, datetime_as_string=True
+        )
+        fields = dict(zip(about["fields"].tolist(), values, strict=True))
+        if (
+            shapes is None
+            or "geometry" in fields
+            or {*about["ogr_types"], *about["ogr_subtypes"]} - _BARE_TYPES
+        ):
+            return None
+        crs = pyproj.CRS.from_user_input(about["crs"]) if about["crs"] else None
+        return BareFeatures(fields, shapely.from_wkb(shapes, on_invalid="fix"), crs)
+
+
+def _is_small(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size < _SMALL_FILE and not is_virtual_layer(path)
+
+
+def _pyogrio() -> Any:
+    """pyogrio, without the pandas that it imports just to see whether it can."""
+    with postponed("pandas", "geopandas"):
+        import pyogrio
+
+    return pyogrio
+
+
+def _read_original(path: Path, address: str, layer: str, *, geometry: bool) -> GeoDataFrame:
+    pyogrio = _pyogrio()
     with _reading(path), _settled(address) as address:
         encoding = _encoding(address, layer)
         info = pyogrio.read_info(address, layer, encoding)
@@ -304,8 +349,7 @@ def _read_folders(path: Path, layers: Iterable[str]) -> GeoDataFrame:
 
 def _encoding(address: str, layer: str) -> str | None:
     """UTF-8 for a shapefile that names no encoding, as `ogrinfo` reads it. pyogrio would take Latin-1."""
-    import pyogrio
-
+    pyogrio = _pyogrio()
     if not address.lower().endswith((".shp", ".shz")):
         return None
     return None if pyogrio.read_info(address, layer)["encoding"] == "UTF-8" else "UTF-8"
@@ -313,10 +357,8 @@ def _encoding(address: str, layer: str) -> str | None:
 
 def _ogr_size(path: Path, address: str, layer: str | None) -> float:
     """Judge a layer by its first features, unless the whole file is too small to matter."""
-    import pyogrio
-
-    is_small = path.is_file() and path.stat().st_size < _SMALL_FILE and not is_virtual_layer(path)
-    if is_small or layer is None:
+    pyogrio = _pyogrio()
+    if _is_small(path) or layer is None:
         return path.stat().st_size
     with _reading(path), _settled(address) as address:
         count = pyogrio.read_info(address, layer, force_feature_count=True)["features"]

@@ -28,9 +28,9 @@ def vector_samples(vector: VectorInput, grid: Grid, workspace: Workspace) -> Sam
     _note_left_out(vector, f"have no {field}", (codes < 0).sum())
     if vector.columns or not vector.source.placed:
         return _table(vector, labels, codes, field)
-    frame = vector.frame(grid)
-    frame = frame[codes[frame.index] >= 0]
-    sites, rows, cols = covered_pixels(frame.geometry.to_numpy(), frame.index.to_numpy(), grid, workspace)
+    geometries, sites = vector.shapes(grid)
+    labelled = codes[sites] >= 0
+    sites, rows, cols = covered_pixels(geometries[labelled], sites[labelled], grid, workspace)
     if not len(sites) and grid.whole:
         raise OboaError(f"No sample of '{vector.name}' lies inside the extent. Widen it, or add samples.")
     if not len(sites):

@@ -16,7 +16,7 @@ from oboa.inputs.fingerprints import Fingerprint
 from oboa.inputs.label_fields import LABEL_FIELD, USUAL_FIELDS, filled_fields, plain_label_field
 from oboa.inputs.tables import find_column, name_key
 from oboa.inputs.vector_codes import pixel_values
-from oboa.inputs.vector_files import VectorSource, open_vector_source
+from oboa.inputs.vector_files import BareFeatures, VectorSource, open_vector_source
 from oboa.runtime.blocks import Raster, Window
 from oboa.runtime.keys import key_of
 from oboa.runtime.workspace import Workspace
@@ -113,16 +113,21 @@ class VectorInput:
     @cached_property
     def attributes(self) -> dict[str, np.ndarray]:
         """Each field's value per site: floats with NaN, or text with None."""
+        if self._bare:
+            fields = {name: self._bare.fields[name] for name in self.fields if name in self._bare.fields}
+            return {
+                name: each if each.dtype == object else each.astype(float) for name, each in fields.items()
+            }
         return {name: _plain(self._features[name]) for name in self.fields if name in self._features}
 
     @property
     def feature_values(self) -> np.ndarray:
         """Each feature's value of `field`, or its number from 1 if the input names no field."""
-        return self._named(self.field) if self.field else np.arange(1.0, len(self._features) + 1)
+        return self._named(self.field) if self.field else np.arange(1.0, self.count + 1)
 
     @property
     def count(self) -> int:
-        return len(self._features)
+        return len(self._bare.geometries if self._bare else self._features)
 
     @property
     def fids(self) -> np.ndarray:
@@ -154,7 +159,7 @@ class VectorInput:
     def labels(self) -> np.ndarray:
         """Each site's class: `label`, its value of `field` or that of the plain class field."""
         if self.label:
-            return np.full(len(self._features), self.label, object)
+            return np.full(self.count, self.label, object)
         return self._named(self.label_field)
 
     def has_label(self, label: str) -> bool:
@@ -173,6 +178,16 @@ class VectorInput:
         Those that lie wholly outside a grid's extent are left out. With a CRS, `near` is a grid in it on
         which the features will be used.
         """
+        sites, geometries, crs = self._placed(target, near)
+        return self._features.set_geometry(geometries, crs=crs).iloc[sites]
+
+    def shapes(self, target: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The geometries of `frame`, and their sites."""
+        sites, geometries, _ = self._placed(target, None)
+        return geometries[sites], sites
+
+    def _placed(self, target: Any, near: Grid | None) -> tuple[np.ndarray, np.ndarray, Any]:
+        """The sites that `frame` holds, the geometries of all sites, and their CRS."""
         import shapely
 
         if not self.source.placed:
@@ -182,14 +197,13 @@ class VectorInput:
             )
         crs, near = (target.crs, target.whole or target) if isinstance(target, Grid) else (target, near)
         geometries, crs = self._projected(crs, near.bounds if near else None)
-        frame = self._features.set_geometry(geometries, crs=crs)[~shapely.is_missing(geometries)]
-        if not isinstance(target, Grid):
-            return frame
-        if not frame.intersects((target.whole or target).footprint).any():
-            raise self.off_image(target)
-        if target.boundary is None:
-            return frame
-        return frame.iloc[np.sort(frame.sindex.query(target.boundary, "intersects"))]
+        sites = np.flatnonzero(~shapely.is_missing(geometries))
+        if isinstance(target, Grid):
+            if not shapely.intersects(geometries, (target.whole or target).footprint).any():
+                raise self.off_image(target)
+            if target.boundary is not None:
+                sites = np.sort(shapely.STRtree(geometries).query(target.boundary, "intersects"))
+        return sites, geometries, crs
 
     def load(self, workspace: Workspace, crs: Any = None) -> None:
         """Read the features, if there is memory for them and for a copy in another CRS."""
@@ -197,9 +211,9 @@ class VectorInput:
             f"Reading {self.source.title}",
             "clip the file to the image, or simplify its outlines",
         )
-        if "_features" not in vars(self):
+        if "_bare" not in vars(self):
             workspace.require(self._size * _BYTES_TO_READ, purpose, remedy)
-        if self.source.placed and self._features.crs and crs and not self._features.crs.equals(crs):
+        if self.source.placed and self._own_crs and crs and not self._own_crs.equals(crs):
             workspace.require(self._size * _BYTES_TO_PROJECT, f"Projecting '{self.name}'", remedy)
 
     def layer(self, grid: Grid, workspace: Workspace) -> Layer:
@@ -225,14 +239,34 @@ class VectorInput:
         return self.source.size()
 
     @cached_property
+    def _bare(self) -> BareFeatures | None:
+        with self.fingerprint.unchanged():
+            bare = self.source.bare() if self.source.bare else None
+        if bare and self._overrules(bare.crs):
+            import pyproj
+
+            return bare._replace(crs=self.crs and pyproj.CRS.from_user_input(self.crs))
+        return bare
+
+    @cached_property
     def _features(self) -> Any:
+        if self._bare:
+            import geopandas
+
+            fields, geometries, crs = self._bare
+            return geopandas.GeoDataFrame(fields, geometry=geometries, crs=crs, index=range(len(geometries)))
         with self.fingerprint.unchanged():
             features = self.source.read()
-        if not self.source.placed:
-            return features
-        # A GeoPackage cannot say "no CRS", so it names one of two placeholders.
-        undefined = features.crs is not None and features.crs.name.lower().startswith("undefined")
-        return features.set_crs(self.crs, allow_override=True) if self.crs or undefined else features
+        overruled = self.source.placed and self._overrules(features.crs)
+        return features.set_crs(self.crs, allow_override=True) if overruled else features
+
+    @property
+    def _own_crs(self) -> Any:
+        return (self._bare or self._features).crs
+
+    def _overrules(self, stored: Any) -> bool:
+        """Whether `crs` replaces the source's. A GeoPackage cannot say "no CRS", and names a stand-in."""
+        return bool(self.crs) or (stored is not None and stored.name.lower().startswith("undefined"))
 
     @cached_property
     def _rasters(self) -> dict[Grid, Raster]:
@@ -245,10 +279,8 @@ class VectorInput:
         if grid not in self._rasters:
             self.load(workspace, grid.crs)
             # A file with no features says that there are none, which is no mistake of place.
-            frame = self.frame(grid if self.count else grid.crs)
-            self._rasters[grid] = burn_sites(
-                frame.geometry.to_numpy(), frame.index.to_numpy(), grid, workspace
-            )
+            shapes = self.shapes(grid if self.count else grid.crs)
+            self._rasters[grid] = burn_sites(*shapes, grid, workspace)
         return self._rasters[grid]
 
     def _projected(self, crs: Any, near: Any) -> tuple[np.ndarray, Any]:
@@ -257,7 +289,8 @@ class VectorInput:
 
         from oboa.inputs.placing import placed
 
-        geometries, own = self._features.geometry.to_numpy(), self._features.crs
+        geometries = self._bare.geometries if self._bare else self._features.geometry.to_numpy()
+        own = self._own_crs
         if not crs or (own is None and self.source.is_table):
             return placed(geometries), crs or own
         if own is None:
@@ -303,7 +336,7 @@ class VectorInput:
             return field
         if not filled_fields(self.attributes) and find_column(self.fields, LABEL_FIELD):
             raise OboaError(f"{self.name} is not labelled yet. Fill in its '{LABEL_FIELD}' field in a GIS.")
-        if not len(self._features):
+        if not self.count:
             raise OboaError(f"'{self.name}' has no samples: {self.source.title} is empty.")
         raise OboaError(
             f"To use '{self.name}', say which field holds the class: {self.source.title} has "

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import zipfile
 from contextlib import closing
+from datetime import date
 
 import geopandas
 import numpy as np
@@ -12,10 +13,11 @@ import pytest
 import rasterio
 import shapely
 from affine import Affine
+from geopandas.testing import assert_geodataframe_equal
 from rasterio.crs import CRS
 
 from oboa.errors import OboaError
-from oboa.inputs import placing
+from oboa.inputs import placing, vector_files
 from oboa.inputs.vector_files import is_vector_source
 from oboa.inputs.vector_samples import vector_samples
 from oboa.inputs.vectors import open_vector
@@ -23,6 +25,7 @@ from oboa.runtime.workspace import Workspace
 from oboa.samples.samples import label_key, samples_from_layer
 from oboa.scene.grid import Grid
 from oboa.scene.layer import raster_layer
+from tests.support import write_raster
 
 WEST, NORTH = 500_000, 5_000_000
 GRID = Grid((6, 8), Affine(10, 0, WEST, 0, -10, NORTH), CRS.from_epsg(32633))
@@ -355,3 +358,35 @@ def test_the_numbers_of_plots_are_not_taken_for_their_missing_classes(tmp_path, 
 def test_a_full_stop_after_a_label_makes_no_new_class():
     plots = frame_of(box(0, 0, 1, 1), box(1, 0, 2, 1), label=["oak", "Oak."])
     assert [label for *_, label in sampled(plots)] == ["oak", "oak"]
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "shp", "geojson", "fgb"])
+@pytest.mark.parametrize("other", [{}, {"seen": [True, False]}, {"day": [date(2020, 1, 2), None]}])
+def test_a_small_file_reads_as_a_large_one_does(tmp_path, monkeypatch, suffix, other):
+    fields = {"kind": ["é", None], "count": [1, 2], "share": np.array([0.1, np.nan], np.float32), **other}
+    frame_of("POINT (1.5 1.5)", box(2, 2, 4, 3), **fields).iloc[: 1 if suffix == "shp" else 2].to_file(
+        path := tmp_path / f"plots.{suffix}"
+    )
+    small = open_vector("plots", path)
+    attributes, frame = small.attributes, small.frame(GRID)
+    monkeypatch.setattr(vector_files, "_SMALL_FILE", 0)
+    large = open_vector("plots", path)
+    assert_geodataframe_equal(frame, large.frame(GRID))
+    assert attributes.keys() == large.attributes.keys()
+    for name, values in large.attributes.items():
+        np.testing.assert_array_equal(attributes[name], values, strict=True)
+
+
+def test_samples_from_a_small_file_need_no_pandas(tmp_path):
+    frame_of("POINT (1.5 1.5)", box(2, 2, 4, 3), label=["a", "b"]).to_file(tmp_path / "plots.gpkg")
+    image = write_raster(
+        tmp_path / "a.tif", np.ones((1, 6, 8), np.uint8), transform=GRID.transform, crs=GRID.crs
+    )
+    code = (
+        "import oboa, sys; project = oboa.Project({'image': sys.argv[1], 'plots': sys.argv[2]}); "
+        "print(len(project.scene.samples('plots')), 'pandas' in sys.modules)"
+    )
+    run = subprocess.run(
+        [sys.executable, "-c", code, image, tmp_path / "plots.gpkg"], capture_output=True, check=True
+    )
+    assert run.stdout.split() == [b"3", b"False"]

@@ -50,4 +50,4 @@ def joined_state(level: Level, groups: np.ndarray, *, leading: np.ndarray | None
 def restricted(level: Level, chosen: np.ndarray) -> Level:
     """The level with only the chosen objects."""
     groups = np.where(chosen, np.cumsum(chosen) - 1, -1)
-    return Level(level.name, level.partition.grouped(groups), level.state[chosen])
+    return Level(level.name, level.partition.grouped(groups), level.state.compress(chosen))
