@@ -78,6 +78,13 @@ def test_an_object_of_one_value_has_exactly_that_mean_and_no_spread(partition):
     assert not moments.deviations[valid > 0].any()
 
 
+def test_an_infinite_value_gives_the_same_mean_wherever_it_lies():
+    values = np.array([[np.inf, 1, 1, 1, np.inf, 2], [1, 1, 1, -np.inf, -np.inf, 2]])
+    strips = constant_areas([raster_layer(np.tile([1, 1, 2, 2, 3, 4], (2, 1)))], Workspace())
+    (moments,) = strips.moments(raster_layer(values))
+    np.testing.assert_array_equal(moments.mean, [np.inf, -np.inf, np.nan, 2])
+
+
 def test_edges_agree_with_a_region_adjacency_graph(codes):
     small = constant_areas([raster_layer(codes[450:570, 450:570], nodata=0)], Workspace())
     expected = {

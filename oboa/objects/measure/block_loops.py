@@ -12,7 +12,7 @@ def _slot(table: np.ndarray, key: np.uint64) -> int:
     slot = (key * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) & last
     while table[slot] != key and table[slot] != 0:
         slot = (slot + np.uint64(1)) & last
-    return np.int64(slot)  # type: ignore[return-value]
+    return slot  # type: ignore[return-value]
 
 
 @kernel
@@ -32,18 +32,27 @@ def number_keys(keys: np.ndarray, table: np.ndarray, numbers: np.ndarray, distin
 
 
 @kernel
-def find_run_starts(labels: np.ndarray, starts: np.ndarray) -> int:
-    """List where each stretch of one label along a row starts, as flat positions; return how many."""
+def list_runs(labels: np.ndarray, starts: np.ndarray, lengths: np.ndarray, keys: np.ndarray) -> int:
+    """List each stretch of one object along a row: flat position, length and label. Returns how many."""
     rows, cols = labels.shape
-    count = 0
+    ends = np.empty(cols + 1, np.uint64)
+    count = np.uint64(0)
     for row in range(rows):
-        line = labels[row]
-        starts[count] = row * cols
-        count += 1
+        line, found = labels[row], np.uint64(0)
         for col in range(1, cols):
-            starts[count] = row * cols + col
-            count += line[col] != line[col - 1]
-    return count
+            ends[found] = col
+            found += np.uint64(line[np.uint64(col)] != line[np.uint64(col - 1)])
+        ends[found] = cols
+        start = np.uint64(0)
+        for end in ends[: found + np.uint64(1)]:
+            starts[count], lengths[count], keys[count] = (
+                row * cols + np.int64(start),
+                end - start,
+                line[start],
+            )
+            count += np.uint64(line[start] != 0)
+            start = end
+    return np.int64(count)  # type: ignore[return-value]
 
 
 @kernel
@@ -126,13 +135,29 @@ def add_moments(
 
 
 @kernel
+def pool_moments(rows: np.ndarray, sums: np.ndarray, totals: np.ndarray) -> None:
+    """Add a block's sums from `add_moments` to the five arrays of `Moments`. Row -1 is no object."""
+    valid, means, deviations, lows, highs = totals[0], totals[1], totals[2], totals[3], totals[4]
+    for owner in range(rows.size):
+        row = rows[owner]
+        count, origin, total, squares, low, high = sums[owner]
+        if row >= 0 and count:
+            shift, share = total / count, count / (valid[row] + count)
+            step = origin + shift - means[row]
+            deviations[row] += np.maximum(squares - total * shift, 0.0) + step**2 * valid[row] * share
+            means[row] += step * share
+            valid[row] += count
+            lows[row], highs[row] = min(lows[row], low), max(highs[row], high)
+
+
+@kernel
 def list_contacts(labels: np.ndarray, down: int, across: int, pairs: np.ndarray) -> int:
     """List each pixel whose neighbour one step on has another label, as lower << 32 | higher label."""
-    count = 0
+    count = np.uint64(0)
     for row in range(labels.shape[0] - 1):
         here, there = labels[row], labels[row + down, across:]
         for col in range(labels.shape[1] - 1):
             one, other = np.uint64(here[col]), np.uint64(there[col])
             pairs[count] = min(one, other) << np.uint64(32) | max(one, other)
-            count += one != other
-    return count
+            count += np.uint64(one != other)
+    return np.int64(count)  # type: ignore[return-value]

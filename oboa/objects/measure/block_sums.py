@@ -77,21 +77,18 @@ def measure_moments(
     workspace.require(40 * count * len(layers), f"Measuring {len(layers)} layers on {count:,} objects")
     totals = [np.zeros((5, count)) for _ in layers]
     for total in totals:
-        total[3:] = np.nan
+        total[3], total[4] = np.inf, -np.inf
     parts = workspace.map(_block_moments, blocks(labels.shape), labels, layers, label="Measuring objects")
-    for rows, block_moments in parts:
-        for total, part in zip(totals, block_moments, strict=True):
-            total[:, rows] = _pooled(total[:, rows], part)
+    for rows, block_sums in parts:
+        for total, sums in zip(totals, block_sums, strict=True):
+            block_loops.pool_moments(rows, sums, total)
     for total in totals:
         total[1:, total[0] == 0] = np.nan
+        # Sums about an infinite value say nothing. The mean is that infinity, or undefined with both.
+        infinite = np.isinf(total[3:]).any(axis=0)
+        with np.errstate(invalid="ignore"):
+            total[1, infinite] = total[3:, infinite].sum(axis=0)
     return [Moments(*total) for total in totals]
-
-
-def _pooled(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, ...]:
-    valid = one[0] + other[0]
-    share, step = other[0] / np.maximum(valid, 1), other[1] - one[1]
-    deviations = one[2] + other[2] + step**2 * one[0] * share
-    return valid, one[1] + step * share, deviations, np.fmin(one[3], other[3]), np.fmax(one[4], other[4])
 
 
 def column_ends(
@@ -111,16 +108,11 @@ def column_ends(
 
 def _block_moments(window: Window, labels: Raster, layers: Sequence[Layer]) -> tuple[np.ndarray, np.ndarray]:
     rows, ends = column_ends(labels, window)
-    is_object = rows >= 0
-    moments = np.empty((len(layers), 5, len(rows)))
-    for result, layer in zip(moments, layers if is_object.any() else (), strict=False):
-        sums = np.tile(_NO_SUMS, (len(rows), 1))
+    block_sums = np.tile(_NO_SUMS, (len(layers), len(rows), 1))
+    for sums, layer in zip(block_sums, layers if rows.max() >= 0 else (), strict=False):
         values = layer.read(window).astype(np.float64, order="C")
         block_loops.add_moments(values, *ends, sums)
-        valid, origin, total, squares, low, high = sums.T
-        shift = total / np.maximum(valid, 1)
-        result[:] = valid, origin + shift, np.maximum(squares - total * shift, 0), low, high
-    return rows[is_object], moments[..., is_object]
+    return rows, block_sums
 
 
 def measure_edges(labels: Raster, count: int, workspace: Workspace) -> Edges:

@@ -22,13 +22,10 @@ class Runs(NamedTuple):
 
 def find_runs(labels: Raster, window: Window) -> Runs:
     block = read_window(labels, window)
-    starts = np.empty(block.size + 1, np.int64)
-    count = block_loops.find_run_starts(block, starts)
-    starts[count] = block.size
-    run_labels = block.ravel()[starts[:count]]
-    kept = np.flatnonzero(run_labels)
-    ids, owners = numbered(run_labels[kept].astype(np.uint64))
-    return Runs(ids.astype(np.int64) - 1, starts[kept], np.diff(starts[: count + 1])[kept], owners)
+    starts, lengths, keys = (np.empty(block.size, dtype) for dtype in (np.int64, np.int64, np.uint64))
+    count = block_loops.list_runs(block, starts, lengths, keys)
+    ids, owners = numbered(keys[:count])
+    return Runs(ids.astype(np.int64) - 1, starts[:count], lengths[:count], owners)
 
 
 def numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
