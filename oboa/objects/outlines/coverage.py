@@ -30,8 +30,12 @@ class Coverage(NamedTuple):
         """The same ground, with the polygons of an object joined wherever they share a border."""
         rows, shapes = self.gathered()
         several = shapely.get_num_geometries(shapes) > 1
-        joined = [shapely.coverage_union_all(shapely.get_parts(shape)) for shape in shapes[several]]
-        parts, owners = shapely.get_parts(np.array(joined, object), return_index=True)
+        unions = [shapely.coverage_union_all(shapely.get_parts(shape)) for shape in shapes[several]]
+        joined = np.array(unions, object)
+        # Where the joined pieces touch at a point, GEOS can give a ring that touches itself.
+        invalid = ~shapely.is_valid(joined)
+        joined[invalid] = shapely.make_valid(joined[invalid], method="structure")
+        parts, owners = shapely.get_parts(joined, return_index=True)
         return Coverage(rows[~several], shapes[~several]).plus(
             Coverage(rows[several][owners], shapely.orient_polygons(parts))
         )
