@@ -17,7 +17,7 @@ from oboa.runtime.progress import log
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The releases of numba whose private cache `_load_quickly` and `_save_if_possible` are known to fit.
-_QUICK_LOADING = (0, 61) <= numba.version_info.short <= (0, 68)
+_QUICK_LOADING = (0, 60) <= numba.version_info.short <= (0, 68)
 
 _IMPORT = re.compile(r"^from (\S+) import (\([^)]*\)|.*)", re.MULTILINE)
 

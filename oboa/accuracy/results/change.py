@@ -70,17 +70,14 @@ class Fates(_Mappable):
     def to_geodataframe(self) -> GeoDataFrame:
         """The objects with their later outlines, or those that vanished with their earlier ones."""
         import geopandas
+        import shapely
 
         rows, vanished = self._table["id"] - 1, self._table["fate"] == "vanished"
         shapes, crs = np.empty(len(rows), object), self._maps[0].crs
         for source, own in zip(self._maps, (vanished, ~vanished), strict=True):
             outlines = source.polygons(np.isin(np.arange(len(source.object_codes)), rows[own])).geometry
-            shapes[own] = (
-                (outlines.to_crs(crs) if crs else outlines)
-                .loc[rows[own]]
-                .make_valid(method="structure")
-                .to_numpy()
-            )
+            moved = (outlines.to_crs(crs) if crs else outlines).loc[rows[own]]
+            shapes[own] = shapely.make_valid(moved.to_numpy(), method="structure")
         return geopandas.GeoDataFrame(dict(self._table), geometry=shapes, crs=crs)
 
     def tables(self) -> list[Table]:
