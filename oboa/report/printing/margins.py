@@ -74,7 +74,7 @@ class Margins:
             self._write(box.left, middle, line, NOTE_TYPE, width=box.width, color=FAINT_INK)
 
     def draw_legend(
-        self, codes: np.ndarray, classes: ClassTree, boundary: str | None, wording: Mapping[str, str]
+        self, codes: np.ndarray, classes: ClassTree, boundary: str | None, captions: Mapping[str, str]
     ) -> None:
         """A line for each class on the map and for the boundary, in smaller type if they are many."""
         box, further = self._layout.legend, bool(boundary)
@@ -96,7 +96,7 @@ class Margins:
                 self._sheet.plot([left, left + swatch], [middle, middle], **style)
             elif color := entries[index][1]:
                 self._fill(Rectangle((left, middle - height / 2), swatch, height), color, 0.3)
-            text = wording.get(name, name)
+            text = captions.get(name, name)
             self._write(left + 1.3 * swatch, middle, text, _LEGEND_TYPE * shrink, width=width - 1.6 * swatch)
 
     def draw_bearings(self, paper: str) -> None:

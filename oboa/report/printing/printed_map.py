@@ -41,7 +41,7 @@ class PageDesign:
     paper: Paper
     title: str
     note: str
-    wording: Mapping[str, str]
+    captions: Mapping[str, str]
     elevation: Layer | None
     boundary: VectorInput | None
 
@@ -104,7 +104,7 @@ def _drawn(
     margins = Margins(around, frame)
     margins.draw_title(design.title)
     boundary = design.boundary.name if design.boundary else None
-    margins.draw_legend(codes, selection.objects.network.classes, boundary, design.wording)
+    margins.draw_legend(codes, selection.objects.network.classes, boundary, design.captions)
     margins.draw_bearings(design.paper.name)
     margins.draw_note(note)
     return figure
