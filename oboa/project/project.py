@@ -295,6 +295,8 @@ class Project(StepMethods):
     def _call_step(self, declared: Step, given: Any) -> Any:
         """Run a step that is called as a method."""
         with self._whole_or_not_at_all(), self.scene.custom.one_call():
+            # The step asks anew for what Python has looked at, so that it records the fits which it uses.
+            self.network.changed()
             return self._run_step(declared, given, None)
 
     @contextmanager

@@ -65,6 +65,10 @@ class KeptFits:
             self._given[key] = named[-1]
         return self._given[key]
 
+    def pass_over(self, record: Fit) -> None:
+        """Count a fit as given, so that a new request for its name gets the next."""
+        self._given[record.key] = record
+
 
 class Fits:
     """A project's fits. It lends them to its scene, through which layers and features reach them.
@@ -127,9 +131,18 @@ class Fits:
             # Its features, or its choice of objects, may come from models of other samples.
             behind = self.samples.keys() & (getattr(self._thread, "keys", None) or set())
             record = Fit(name, digest, value, tuple(sorted(behind | seen.keys())), self.step)
-        if record.key not in self._by_key or self._by_key[record.key].step != self.step:
-            self.add(replace(record, step=self.step))
+        self._record_use(record)
         return self._used(record)
+
+    def use_again(self, keys: Iterable[str]) -> None:
+        """Record that the present step uses the fits among these keys, through a layer that was made before.
+
+        Several fits can have one name, and `oboa.apply` tells them apart by the steps that used them.
+        """
+        for key in sorted(self._by_key.keys() & keys):
+            self._record_use(self._by_key[key])
+            if self.kept:
+                self.kept.pass_over(self._by_key[key])
 
     def add(self, record: Fit) -> None:
         self.records.append(record)
@@ -176,6 +189,10 @@ class Fits:
 
     def samples_among(self, keys: Iterable[str]) -> list[Samples]:
         return [self.samples[key] for key in sorted(self.samples.keys() & set(keys))]
+
+    def _record_use(self, record: Fit) -> None:
+        if record.key not in self._by_key or self._by_key[record.key].step != self.step:
+            self.add(replace(record, step=self.step))
 
     def _used(self, record: Fit) -> Any:
         self.note([record.key, *record.samples])

@@ -157,6 +157,8 @@ class Scene:
         self.custom.were_used |= term.custom
         self.fits.note(term.learnt_from)
         layer = self.fits.traced(made, term.key, lambda: bounded(self._make_layer(term), self.grid.mask))
+        _, fitted = made[term.key]
+        self.fits.use_again(fitted)
         return replace(layer, name=term.text, angular=term.angular, dates=term.dates)
 
     def has_made(self, term: Term) -> bool:

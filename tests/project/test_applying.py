@@ -437,3 +437,22 @@ def test_a_level_that_python_dropped_is_dropped_again(tmp_path):
     project.merge("cells")
     applied = oboa.apply(project.save(), out=tmp_path / "again")
     assert {name: len(level) for name, level in applied.levels.items()} == {"cells": 1}
+
+
+@pytest.mark.parametrize("looks_again", [False, True])
+def test_a_step_keeps_its_own_fit_when_python_has_tried_another_of_that_name(tmp_path, looks_again):
+    project = oboa.Project({"image": write(tmp_path / "home.tif", pixels(HOME))}, classes={"bright": None})
+    project.segment("cells", method="chessboard", size=4)
+    cells = project.levels["cells"]
+
+    def look_at(*formulas):
+        for formula in formulas:
+            project.define(layers={"shade": formula})
+            cells["mean(stretch(shade))"]
+
+    look_at("red", "red * 9", "red")
+    project.assign("cells", where="mean(stretch(shade)) > 0.5", to="bright")
+    look_at(*["red * 5"] * looks_again)
+    applied = oboa.apply(project, out=tmp_path)
+    assert applied.levels["cells"].classes.tolist() == cells.classes.tolist()
+    assert set(cells.classes) == {"bright", "unclassified"}
