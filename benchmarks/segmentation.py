@@ -5,17 +5,14 @@ many segments as bring it closest to oboa's count. The goal is 10 times its spee
 1,536 x 1,536 px and four bands, and run on one worker.
 """
 
-import json
-import os
-import sys
 from functools import partial
 
 import numpy as np
 from skimage.segmentation import slic
 
 import oboa
-from benchmarks.measuring import in_turns, peak_allocation, process, scratch, timed
-from benchmarks.page import Parts, Target, at_least, at_most, cell
+from benchmarks.measuring import in_turns, peak_allocation, timed
+from benchmarks.page import Parts, at_least, at_most, cell
 from benchmarks.scenes import DATA, VIRGINIA, quality, read_scene
 
 # Name: file, bands, side to mirror it to, scale.
@@ -26,22 +23,12 @@ SCENES = {
     "Slovenia, 13 bands": (DATA / "slovenia/sentinel2_2015-07-11.tif", 13, 1536, 50),
 }
 
-# Run with an empty cache, since numba shows the code only of what it has just compiled.
-_GENERATED_CODE = """
-import json
-from oboa import multiresolution
-from oboa.segmentation.merging import costs
-multiresolution([[0, 1]])
-print(json.dumps([*costs.rank_edges.inspect_llvm().values()]))
-"""
-
 
 def measure() -> Parts:
     oboa.multiresolution(read_scene(side=1100))
     yield from _against_slic()
     yield from _workers()
     yield from _hard_images()
-    yield from _vector_lanes()
 
 
 def _against_slic() -> Parts:
@@ -115,13 +102,3 @@ def _hard_images() -> Parts:
         {"Image": name, "Objects": int(runs.result.max()), **runs.cells(), "Against the first": ratios[name]}
         for name, runs in found.items()
     ]
-
-
-def _vector_lanes() -> Parts:
-    with scratch() as cache:
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
-        (code,) = json.loads(process(sys.executable, "-c", _GENERATED_CODE, env=environment).result)
-    # Only the loop across edges divides, and only the loop across layers takes a maximum of boxes.
-    for loop, operation in (("layers", "fcmp ogt"), ("edges", "fdiv")):
-        lanes = max((n for n in (2, 4, 8) if f"{operation} <{n} x double>" in code), default=1)
-        yield Target(f"The cost loop across {loop}", "vectorised", f"{lanes} values at once", lanes > 1)

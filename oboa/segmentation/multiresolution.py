@@ -101,13 +101,14 @@ def merge_objects(
     first, second, border : each pair of rows that may merge, once, and its border in pixel edges.
     counts : (layers, n), the pixels that have a value, if some have none.
     """
-    from oboa.segmentation.merging import costs, rounds
+    from oboa.segmentation.merging import costs, graph, ranks, rounds
 
     criterion.check_layers(len(means))
     terms = costs.terms_of(criterion)
     objects = costs.table_of(pixels, means, deviations, perimeters, boxes, terms, counts)
-    graph = rounds.graph_of(objects, rounds.pairs_of(first, second), border, terms)
-    return rounds.settle(graph, np.zeros(len(objects), bool), terms)[1]
+    linked = graph.graph_of(objects, first, second, border)
+    ranks.rank_edges(linked, 0, terms)
+    return rounds.settle(linked, np.zeros(len(objects), bool), terms)[1]
 
 
 def _seed_merger(job: Job, seeds: Partition, chosen: np.ndarray) -> Callable[[Criterion], np.ndarray]:

@@ -5,7 +5,7 @@ import pytest
 from numba.core.dispatcher import Dispatcher
 
 from oboa import OboaError, multiresolution
-from oboa.segmentation.merging import costs, interior, rounds, tiles
+from oboa.segmentation.merging import costs, interior, pixel_graph, ranks, rounds, schedule, tiles
 
 IMAGE = np.random.default_rng(0).integers(0, 100, (3, 30, 140))
 
@@ -19,7 +19,9 @@ def test_any_dtype_or_layout_gives_the_same_labels_from_the_same_compiled_code()
     forms += [np.asfortranarray(IMAGE), IMAGE.repeat(2, 2)[:, :, ::2], IMAGE.tolist(), list(IMAGE), frozen]
     for image in forms:
         assert np.array_equal(multiresolution(image, np.int64(8), mask=np.ones((140, 30), "u1").T), expected)
-    kernels = [k for module in (costs, interior, rounds, tiles) for k in vars(module).values()]
+    multiresolution(np.where(IMAGE > 90, np.nan, IMAGE), 8)
+    modules = costs, interior, pixel_graph, ranks, rounds, schedule, tiles
+    kernels = [k for module in modules for k in vars(module).values()]
     called = [k for k in kernels if isinstance(k, Dispatcher) and "no_cpython_wrapper" not in k.targetoptions]
     assert {len(kernel.signatures) for kernel in called} == {1}
 

@@ -1,48 +1,55 @@
-"""The table of objects, and the cost of merging two of its rows.
+"""The criterion's formulas: the heterogeneity of objects, the union of two, and what that union costs.
 
-An object is one float64 row, so that costing an edge reads two short runs of memory. After the named
-columns come the layers in groups of `LANES`: their means, then their sums of squared deviations.
-
-Where some pixels lack some layers, the table is wider. It then ends with the number of each object's pixels
-that have a value in each layer, and a layer adds to the heterogeneity through those pixels alone.
+They are worked out for two objects or edges at once, and for a group of four layers of each.
 """
 
-import math
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oboa.runtime.kernels import kernel
 from oboa.segmentation.merging.criterion import Criterion
-from oboa.segmentation.merging.lanes import LANES, larger, load, repeat, root, store, total
+from oboa.segmentation.merging.graph import (
+    BORDER,
+    BOX,
+    HETEROGENEITY,
+    HIGHER,
+    LAYERS,
+    LOWER,
+    PERIMETER,
+    PIXELS,
+    inlined,
+    inner,
+    mean_columns,
+    new_table,
+    row_width,
+)
+from oboa.segmentation.merging.lanes import LANES, as_floats, larger, load, repeat, root, store
+from oboa.segmentation.merging.row_pairs import (
+    HALF,
+    RowPair,
+    firsts,
+    load_cells,
+    load_columns,
+    load_rows,
+    load_rows_twice,
+    store_cells,
+    store_rows,
+    totals,
+)
 
-# The box's top and left are stored negated. The box around two objects is then the maximum of their four
-# numbers, and half of a box's perimeter is the sum of its four numbers.
-PIXELS, PERIMETER, HETEROGENEITY, ZONE, MINUS_TOP, MINUS_LEFT, BOTTOM, RIGHT, LAYERS = range(9)
-BOX = MINUS_TOP
+# Among merges that cost nothing, this tiny cost for each pixel puts small unions first. Without it, one
+# object would take up a flat area at one pixel per round.
+_COST_OF_A_PIXEL = 1e-36
 
-# An edge's rank is its cost, turned into an int32 that sorts in the same order. An edge that costs more
-# than the scale allows has this rank.
-FORBIDDEN = 2**31 - 1
-
-# These last bits of a rank are a hash of the edge's ends, which breaks ties. They stay the same from round
-# to round. If they changed, a pixel whose best fit is frozen at a tile's side would soon choose another
-# neighbour, and the sides of the tiles would show in the objects.
-LOT = 2**6 - 1
-
-_BATCH = 256
-_CACHE_LINE = 64
-
-# These compile helpers that only other kernels call. They allocate nothing, so they skip reference counting.
-inner = partial(kernel, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
-inlined = partial(inner, forceinline=True)
+# So many unions are made before they are measured. Two short loops run faster than one long one.
+_UNIONS_AT_ONCE = 64
 
 
 class Terms(NamedTuple):
     """A `Criterion` in the form that kernels take: a factor for each term of the cost, and its limit."""
 
-    colour: np.ndarray  # (groups, LANES), padded with zeros
+    colour: np.ndarray  # (groups, HALF), padded with zeros
     compactness: float
     smoothness: float
     limit: float
@@ -50,26 +57,8 @@ class Terms(NamedTuple):
 
 def terms_of(criterion: Criterion) -> Terms:
     scale, shape, compactness = map(float, (criterion.scale, criterion.shape, criterion.compactness))
-    colour = np.pad(criterion.weights, (0, -len(criterion.weights) % LANES)) * (1 - shape)
-    return Terms(colour.reshape(-1, LANES), shape * compactness, shape * (1 - compactness), scale * scale)
-
-
-def row_width(terms: Terms, *, gaps: bool = False) -> int:
-    return LAYERS + (3 if gaps else 2) * terms.colour.size
-
-
-def mean_columns(layers: int) -> np.ndarray:
-    """Where each layer's mean is; its sum of squared deviations is `LANES` further on."""
-    layer = np.arange(layers)
-    return LAYERS + 2 * layer - layer % LANES
-
-
-def new_table(rows: int, terms: Terms, *, gaps: bool = False) -> np.ndarray:
-    """An unfilled table whose rows start on cache lines."""
-    width = row_width(terms, gaps=gaps)
-    memory = np.empty(rows * width + _CACHE_LINE // 8)
-    start = -memory.__array_interface__["data"][0] % _CACHE_LINE // 8
-    return memory[start : start + rows * width].reshape(rows, width)
+    colour = np.pad(criterion.weights, (0, -len(criterion.weights) % HALF)) * (1 - shape)
+    return Terms(colour.reshape(-1, HALF), shape * compactness, shape * (1 - compactness), scale * scale)
 
 
 def table_of(
@@ -85,164 +74,191 @@ def table_of(
 
     `counts` has the pixels with a value in each layer, and is needed only if some pixels lack one.
     """
-    objects = new_table(means.shape[1], terms, gaps=counts is not None)
+    layers, count = means.shape
+    objects = new_table(count, row_width(layers, gaps=counts is not None))
     objects[:] = 0
     if counts is not None:
-        objects.T[row_width(terms) :][: len(counts)] = counts
+        objects.T[row_width(layers) :][:layers] = counts
     objects[:, PIXELS], objects[:, PERIMETER] = pixels, perimeters
     objects[:, BOX:LAYERS] = np.transpose(boxes) * [-1.0, -1.0, 1.0, 1.0]
-    columns = mean_columns(len(means))
-    objects.T[columns], objects.T[columns + LANES] = means, np.maximum(deviations, 0)
+    columns = mean_columns(layers)
+    objects.T[columns], objects.T[columns + HALF] = means, np.maximum(deviations, 0)
     _measure_all(objects, terms)
     return objects
 
 
-def with_counts(objects: np.ndarray, terms: Terms) -> np.ndarray:
-    """A table that has the counts for gaps: this one, or else a copy in which no pixel lacks a layer."""
-    if objects.shape[1] > row_width(terms):
-        return objects
-    wide = new_table(len(objects), terms, gaps=True)
-    wide[:, : row_width(terms)], wide[:, row_width(terms) :] = objects, objects[:, [PIXELS]]
-    return wide
+@inlined
+def _count_column(group: int, terms: Terms) -> int:
+    return LAYERS + HALF * (2 * len(terms.colour) + group)
 
 
 @inlined
-def has_gaps(objects: np.ndarray, terms: Terms) -> bool:
+def _has_gaps(objects: np.ndarray, terms: Terms) -> bool:
     return objects.shape[1] > _count_column(0, terms)
 
 
 @inlined
-def _count_column(group: int, terms: Terms) -> int:
-    return LAYERS + LANES * (2 * len(terms.colour) + group)
+def _group(objects: np.ndarray, rows: RowPair, group: int, terms: Terms, gaps: bool) -> Any:
+    """For each layer of a group: how many pixels have a value, their mean, and their deviations."""
+    means, deviations = load_rows_twice(objects, rows, LAYERS + 2 * HALF * group)
+    if gaps:
+        return load_rows(objects, rows, _count_column(group, terms)), means, deviations
+    return firsts(load_rows_twice(objects, rows, PIXELS)[0]), means, deviations
 
 
 @inlined
-def _counts(objects: np.ndarray, row: int, group: int, terms: Terms, gaps: bool) -> Any:
-    """How many of an object's pixels have a value in each layer of a group."""
-    return load(objects, row, _count_column(group, terms)) if gaps else repeat(objects[row, PIXELS])
+def _weights(group: int, terms: Terms) -> Any:
+    return load_rows(terms.colour, (np.uint32(group), np.uint32(group)), 0)
 
 
 @inlined
-def ends(pair: int) -> tuple[Any, Any]:
-    """Unpack the lower and the higher row of an edge from the two halves of an int64."""
-    return np.uint32(pair >> 32), np.uint32(pair)
+def _two_ends(edges: np.ndarray, end: int, edge: int) -> RowPair:
+    """One end of an edge, and of the next."""
+    return edges[end, np.uint64(edge)], edges[end, np.uint64(edge + 1)]
 
 
 @inlined
-def _form(pixels: float, perimeter: float, half_box: float, terms: Terms) -> float:
-    return perimeter * (terms.compactness * math.sqrt(pixels) + terms.smoothness * pixels / (2 * half_box))
+def _form(pixels: Any, perimeter: Any, half_box: Any, terms: Terms) -> Any:
+    return perimeter * (terms.compactness * root(pixels) + terms.smoothness * pixels / (2 * half_box))
 
 
 @inlined
-def _measure(objects: np.ndarray, row: int, terms: Terms, gaps: bool) -> None:
-    """Work out the heterogeneity of an object from the rest of its row."""
-    pixels = objects[row, PIXELS]
+def _measure(objects: np.ndarray, rows: RowPair, terms: Terms, groups: int, gaps: bool) -> None:
+    """Work out the heterogeneity of objects from the rest of their rows."""
     colour = repeat(0.0)
-    for group in range(len(terms.colour)):
-        deviations = load(objects, row, LAYERS + 2 * LANES * group + LANES)
-        counts = _counts(objects, row, group, terms, gaps)
-        colour = colour + load(terms.colour, group, 0) * root(counts * deviations)
-    form = _form(pixels, objects[row, PERIMETER], total(load(objects, row, BOX)), terms)
-    objects[row, HETEROGENEITY] = total(colour) + form
+    for group in range(groups):
+        counts, _, deviations = _group(objects, rows, group, terms, gaps)
+        colour = colour + _weights(group, terms) * root(counts * deviations)
+    pixels, perimeter = load_cells(objects, rows, PIXELS), load_cells(objects, rows, PERIMETER)
+    form = _form(pixels, perimeter, totals(load_rows(objects, rows, BOX)), terms)
+    store_cells(objects, rows, HETEROGENEITY, totals(colour) + form)
 
 
 @kernel
 def _measure_all(objects: np.ndarray, terms: Terms) -> None:
-    for row in range(len(objects)):
-        _measure(objects, row, terms, has_gaps(objects, terms))
+    for row in range(0, len(objects), 2):
+        rows = np.uint32(row), np.uint32(min(row + 1, len(objects) - 1))
+        _measure(objects, rows, terms, len(terms.colour), _has_gaps(objects, terms))
+
+
+@inner
+def absorb_along(objects: np.ndarray, edges: np.ndarray, count: int, terms: Terms) -> None:
+    """Overwrite the lower end of each edge with the union of both. No two of the edges share an object."""
+    if count % 2:
+        # The last merge is then done in both halves of the lanes, which write the same numbers to one row.
+        for field in (LOWER, HIGHER, BORDER):
+            edges[field, count] = edges[field, count - 1]
+    # For most images, constants let the compiler drop the test for gaps and the loop over groups.
+    if _has_gaps(objects, terms) or len(terms.colour) > 1:
+        _absorb_each(objects, edges, count, terms, len(terms.colour), _has_gaps(objects, terms))
+    else:
+        _absorb_each(objects, edges, count, terms, 1, False)
 
 
 @inlined
-def absorb(objects: np.ndarray, one: int, other: int, border: int, terms: Terms, gaps: bool) -> None:
-    """Overwrite the row `one` with the union of both."""
-    pixels = objects[one, PIXELS] + objects[other, PIXELS]
-    share, own = repeat(objects[other, PIXELS] / pixels), repeat(objects[one, PIXELS])
-    for group in range(len(terms.colour)):
+def _absorb_each(
+    objects: np.ndarray, edges: np.ndarray, count: int, terms: Terms, groups: int, gaps: bool
+) -> None:
+    for start in range(0, count, _UNIONS_AT_ONCE):
+        stop = min(start + _UNIONS_AT_ONCE, count)
+        for edge in range(start, stop, 2):
+            _absorb(objects, edges, edge, terms, groups, gaps)
+        for edge in range(start, stop, 2):
+            _measure(objects, _two_ends(edges, LOWER, edge), terms, groups, gaps)
+
+
+@inlined
+def _absorb(objects: np.ndarray, edges: np.ndarray, edge: int, terms: Terms, groups: int, gaps: bool) -> None:
+    one, other = _two_ends(edges, LOWER, edge), _two_ends(edges, HIGHER, edge)
+    for group in range(groups):
+        own, mean, deviations = _group(objects, one, group, terms, gaps)
+        added, other_mean, other_deviations = _group(objects, other, group, terms, gaps)
+        share, step, column = added / larger(own + added, 1.0), other_mean - mean, LAYERS + 2 * HALF * group
+        store_rows(objects, one, column, mean + step * share)
+        store_rows(objects, one, column + HALF, deviations + other_deviations + step * step * (share * own))
         if gaps:
-            own, added = (
-                _counts(objects, one, group, terms, True),
-                _counts(objects, other, group, terms, True),
-            )
-            share = added / larger(own + added, repeat(1.0))
-            store(objects, one, _count_column(group, terms), own + added)
-        column = LAYERS + 2 * LANES * group
-        step = load(objects, other, column) - load(objects, one, column)
-        deviations = load(objects, one, column + LANES) + load(objects, other, column + LANES)
-        store(objects, one, column, load(objects, one, column) + step * share)
-        store(objects, one, column + LANES, deviations + step * step * (share * own))
-    store(objects, one, BOX, larger(load(objects, one, BOX), load(objects, other, BOX)))
-    objects[one, PERIMETER] += objects[other, PERIMETER] - 2.0 * border
-    objects[one, PIXELS] = pixels
-    _measure(objects, one, terms, gaps)
+            store_rows(objects, one, _count_column(group, terms), own + added)
+    store_rows(objects, one, BOX, larger(load_rows(objects, one, BOX), load_rows(objects, other, BOX)))
+    perimeters = load_cells(objects, one, PERIMETER) + load_cells(objects, other, PERIMETER)
+    borders = as_floats(load_cells(edges.T, (np.uint32(edge), np.uint32(edge + 1)), BORDER))
+    store_cells(objects, one, PERIMETER, perimeters - 2 * borders)
+    store_cells(objects, one, PIXELS, load_cells(objects, one, PIXELS) + load_cells(objects, other, PIXELS))
+
+
+@inner
+def cost_edges(
+    objects: np.ndarray,
+    edges: np.ndarray,
+    start: int,
+    stop: int,
+    terms: Terms,
+    sums: np.ndarray,
+    costs: np.ndarray,
+) -> None:
+    """Fill `costs` with the cost of merging along each of a run of edges. `sums` is room to work in."""
+    if _has_gaps(objects, terms):
+        _sum_unions(objects, edges, start, stop, sums, terms, len(terms.colour), True)
+    elif len(terms.colour) == 1:
+        _sum_unions(objects, edges, start, stop, sums, terms, 1, False)
+    else:
+        _sum_unions(objects, edges, start, stop, sums, terms, len(terms.colour), False)
+    for edge in range(0, stop - start, LANES):
+        pixels, perimeters, heterogeneity, _ = load_columns(sums[0], edge)
+        perimeter = perimeters - 2 * as_floats(load(edges[BORDER], start + edge))
+        form = _form(pixels, perimeter, _row_sums(sums[1], edge), terms)
+        store(costs, edge, _row_sums(sums[2], edge) - heterogeneity + form + _COST_OF_A_PIXEL * pixels)
 
 
 @inlined
 def _sum_unions(
-    objects: np.ndarray, pairs: np.ndarray, sums: np.ndarray, terms: Terms, groups: int, gaps: bool
+    objects: np.ndarray,
+    edges: np.ndarray,
+    start: int,
+    stop: int,
+    sums: np.ndarray,
+    terms: Terms,
+    groups: int,
+    gaps: bool,
 ) -> None:
-    """For each edge, write the union's pixels, summed perimeters, half box and colour cost into `sums`.
+    """The half of the cost that reads the table. Each edge gets a row in each of the three tables of `sums`.
 
-    This is the half of the cost that reads the table. It handles several layers in one instruction.
+    They hold the sums of both ends' first four columns, the union's box, and the terms of its colour.
     """
-    for edge in range(len(pairs)):
-        one, other = ends(pairs[edge])
-        pixels = objects[one, PIXELS] + objects[other, PIXELS]
+    for edge in range(start, stop, 2):
+        one, other = _two_ends(edges, LOWER, edge), _two_ends(edges, HIGHER, edge)
         colour = repeat(0.0)
         for group in range(groups):
-            column = LAYERS + 2 * LANES * group
-            step = load(objects, one, column) - load(objects, other, column)
-            deviations = load(objects, one, column + LANES) + load(objects, other, column + LANES)
-            first, second = (
-                _counts(objects, one, group, terms, gaps),
-                _counts(objects, other, group, terms, gaps),
-            )
+            own, mean, deviations = _group(objects, one, group, terms, gaps)
+            added, other_mean, other_deviations = _group(objects, other, group, terms, gaps)
+            step = mean - other_mean
             # This equals the union's pixels times its standard deviation, and needs no division.
-            spread = root((first + second) * deviations + first * second * step * step)
-            colour = colour + load(terms.colour, group, 0) * spread
-        sums[0, edge] = pixels
-        sums[1, edge] = objects[one, PERIMETER] + objects[other, PERIMETER]
-        sums[2, edge] = total(larger(load(objects, one, BOX), load(objects, other, BOX)))
-        sums[3, edge] = total(colour) - (objects[one, HETEROGENEITY] + objects[other, HETEROGENEITY])
+            spread = root((own + added) * (deviations + other_deviations) + own * added * step * step)
+            colour = colour + _weights(group, terms) * spread
+        sizes, box = load_rows_twice(objects, one, PIXELS)
+        other_sizes, other_box = load_rows_twice(objects, other, PIXELS)
+        store(sums[0], edge - start, sizes + other_sizes)
+        store(sums[1], edge - start, larger(box, other_box))
+        store(sums[2], edge - start, colour)
 
 
 @inlined
-def _draw_lot(pair: int, seed: int) -> Any:
-    one, other = ends(pair)
-    mixed = np.uint32(one * 0x9E3779B1 + other * 0x85EBCA6B + seed)
-    return np.uint32(np.uint32(mixed ^ mixed >> 15) * 0x2C1B3C6D) >> 26 & LOT
+def _row_sums(table: np.ndarray, row: int) -> Any:
+    first, second, third, fourth = load_columns(table, row)
+    return (first + third) + (second + fourth)
 
 
-@inlined
-def _rank_unions(
-    sums: np.ndarray, pairs: np.ndarray, seed: int, borders: np.ndarray, ranks: np.ndarray, terms: Terms
-) -> None:
-    """Add the cost of form to `sums`, and make the ranks. This handles several edges in one instruction."""
-    for edge in range(len(ranks)):
-        pixels = sums[0, edge]
-        cost = sums[3, edge] + _form(pixels, sums[1, edge] - 2.0 * borders[edge], sums[2, edge], terms)
-        # Among merges that cost nothing, the tiny term puts small unions first. Without it, one object
-        # would take up a flat area at one pixel per round.
-        bits = np.float32(cost + 1e-36 * pixels).view(np.int32)
-        rank = bits ^ ((bits >> 31) & FORBIDDEN)  # the bits of negative floats count backwards
-        ranks[edge] = rank & ~LOT | _draw_lot(pairs[edge], seed) if cost < terms.limit else FORBIDDEN
+@inner
+def cost_pixels(values: np.ndarray, y: int, up: int, left: int, terms: Terms, costs: np.ndarray) -> None:
+    """Fill `costs` with the cost of merging each pixel of line `y` with the one so far up and to the left.
 
-
-@kernel
-def rank_edges(
-    objects: np.ndarray, pairs: np.ndarray, borders: np.ndarray, ranks: np.ndarray, terms: Terms
-) -> None:
-    """Fill `ranks` from the cost of merging each pair."""
-    sums = np.empty((4, _BATCH))
-    for start in range(0, len(pairs), _BATCH):
-        stop = start + _BATCH
-        # Constants let the compiler drop the test for gaps, and for most images the loop over groups.
-        if has_gaps(objects, terms):
-            _sum_unions(objects, pairs[start:stop], sums, terms, len(terms.colour), True)
-        elif len(terms.colour) == 1:
-            _sum_unions(objects, pairs[start:stop], sums, terms, 1, False)
-        else:
-            _sum_unions(objects, pairs[start:stop], sums, terms, len(terms.colour), False)
-        # Every tile numbers its rows from 0. Seeding the hash with the tile's place keeps ties from being
-        # broken in the same pattern everywhere.
-        seed = int(objects[0, BOTTOM]) * 0x27D4EB2F + int(objects[0, RIGHT]) * 0x165667B1
-        _rank_unions(sums, pairs[start:stop], seed, borders[start:stop], ranks[start:stop], terms)
+    For two pixels, count times standard deviation is just their difference, so no table need be read.
+    """
+    costs, form = costs[left:], _form(2.0, 6.0, 3.0, terms) - 2 * _form(1.0, 4.0, 2.0, terms)
+    for x in range(len(costs)):
+        costs[x] = form + 2 * _COST_OF_A_PIXEL
+    for layer in range(len(values)):
+        own, other = values[layer, y][left:], values[layer, y - up]
+        weight = terms.colour[layer // HALF, layer % HALF]
+        for x in range(len(costs)):
+            difference = abs(own[x] - other[x])
+            costs[x] += weight * difference if np.isfinite(own[x]) & np.isfinite(other[x]) else 0.0

@@ -7,30 +7,25 @@ fit of thousands of tree crowns would therefore take time in the square of their
 import numpy as np
 
 from oboa.runtime.kernels import kernel
-from oboa.segmentation.merging.costs import FORBIDDEN, Terms, absorb, has_gaps, rank_edges
+from oboa.segmentation.merging.costs import Terms, absorb_along
+from oboa.segmentation.merging.graph import RANK, Graph, new_edges
+from oboa.segmentation.merging.ranks import FORBIDDEN, rank_edges
 
 # An object is a hub if it is the best fit of at least this many others, its suitors.
 _SUITORS = 32
 
 
-def absorb_suitors(
-    objects: np.ndarray,
-    pairs: np.ndarray,
-    borders: np.ndarray,
-    ranks: np.ndarray,
-    frozen: np.ndarray,
-    terms: Terms,
-) -> np.ndarray:
+def absorb_suitors(graph: Graph, frozen: np.ndarray, terms: Terms) -> np.ndarray:
     """Merge suitors into their hubs, the cheapest first, each only if the scale still allows it.
 
-    The hubs' rows of `objects` are overwritten. Returns the row that each object now belongs to.
+    The hubs' rows in the graph are overwritten. Returns the row that each object now belongs to.
     """
-    rows, lower, higher = np.arange(len(objects)), pairs >> 32, pairs & 0xFFFFFFFF
-    choices = np.full(len(objects), FORBIDDEN << 32)
+    rows, (lower, higher, borders, ranks) = np.arange(len(graph.objects)), graph.used_edges.astype(np.int64)
+    choices = np.full(len(rows), FORBIDDEN * graph.size)
     for end in (lower, higher):
-        np.minimum.at(choices, end, ranks.astype(np.int64) << 32 | np.arange(len(pairs)))
-    edges = choices & 0xFFFFFFFF
-    willing = (choices >> 32 != FORBIDDEN) & ~frozen
+        np.minimum.at(choices, end, ranks * graph.size + np.arange(graph.size))
+    best_ranks, edges = np.divmod(choices, graph.size)
+    willing = (best_ranks != FORBIDDEN) & ~frozen
     fits = np.where(willing, lower[edges] + higher[edges] - rows, rows)
     is_hub = (np.bincount(fits[willing], minlength=len(rows)) >= _SUITORS) & ~frozen
     is_suitor = willing & is_hub[fits] & ~is_hub
@@ -38,23 +33,18 @@ def absorb_suitors(
     touching = is_suitor[lower] & is_suitor[higher]
     is_suitor[np.where(choices[lower] > choices[higher], lower, higher)[touching]] = False
     suitors = rows[is_suitor][np.argsort(choices[is_suitor])]
-    _absorb_in_turn(objects, suitors, fits[suitors], borders[edges[suitors]], rows, terms)
+    turns = np.array([fits[suitors], suitors, borders[edges[suitors]]], np.uint32)
+    _absorb_in_turn(Graph(graph.objects, new_edges(1), 1), turns, rows, terms)
     return rows
 
 
 @kernel
-def _absorb_in_turn(
-    objects: np.ndarray,
-    suitors: np.ndarray,
-    hubs: np.ndarray,
-    borders: np.ndarray,
-    targets: np.ndarray,
-    terms: Terms,
-) -> None:
-    pair, rank = np.empty(1, np.int64), np.empty(1, np.int32)
-    for turn in range(len(suitors)):
-        pair[0] = hubs[turn] << 32 | suitors[turn]
-        rank_edges(objects, pair, borders[turn : turn + 1], rank, terms)
-        if rank[0] != FORBIDDEN:
-            absorb(objects, hubs[turn], suitors[turn], borders[turn], terms, has_gaps(objects, terms))
-            targets[suitors[turn]] = hubs[turn]
+def _absorb_in_turn(trial: Graph, turns: np.ndarray, targets: np.ndarray, terms: Terms) -> None:
+    """Make each turn's hub, suitor and border the one edge of `trial`, and merge if that is permitted."""
+    for turn in range(turns.shape[1]):
+        for field in range(len(turns)):
+            trial.edges[field, 0] = turns[field, turn]
+        rank_edges(trial, 0, terms)
+        if trial.edges[RANK, 0] != FORBIDDEN:
+            absorb_along(trial.objects, trial.edges, 1, terms)
+            targets[turns[1, turn]] = turns[0, turn]

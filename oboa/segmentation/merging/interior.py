@@ -3,8 +3,8 @@
 import numpy as np
 
 from oboa.runtime.kernels import kernel
-from oboa.segmentation.merging.costs import FORBIDDEN, ZONE, ends
-from oboa.segmentation.merging.rounds import Graph
+from oboa.segmentation.merging.graph import BORDER, HIGHER, LOWER, RANK, ZONE, Graph
+from oboa.segmentation.merging.ranks import FORBIDDEN
 from oboa.segmentation.merging.tiles import PINNED
 
 
@@ -16,8 +16,8 @@ def drop_interior(graph: Graph, on_sides: np.ndarray, margin: int) -> tuple[Grap
     object is left with a permitted edge, which tells the caller that the margin was too narrow.
     """
     kept = _lower_depths(graph, np.where(on_sides, 0, margin + 1).astype(np.int32), margin) <= margin
-    edges = _keep_edges(graph, kept, np.cumsum(kept, dtype=np.int64) - 1)
-    return Graph(graph.objects.compress(kept, axis=0), *(column[:edges].copy() for column in graph[1:])), kept
+    size = _keep_edges(graph, kept, np.cumsum(kept, dtype=np.int64) - 1)
+    return graph._replace(size=size).with_objects(graph.objects.compress(kept, axis=0)), kept
 
 
 @kernel
@@ -25,10 +25,10 @@ def _lower_depths(graph: Graph, depths: np.ndarray, margin: int) -> np.ndarray:
     """Count each object's steps from one that has depth 0 or can still merge, as far as `margin`."""
     for _ in range(margin + 1):
         changed = False
-        for edge in range(len(graph.pairs)):
-            one, other = ends(graph.pairs[edge])
+        for edge in range(graph.size):
+            one, other = graph.edges[LOWER, edge], graph.edges[HIGHER, edge]
             first, second = depths[one], depths[other]
-            reach = (min(first, second) + 1) * (graph.ranks[edge] == FORBIDDEN)
+            reach = (min(first, second) + 1) * (graph.edges[RANK, edge] == FORBIDDEN)
             changed |= max(first, second) > reach
             depths[one], depths[other] = min(first, reach), min(second, reach)
         if not changed:
@@ -39,16 +39,13 @@ def _lower_depths(graph: Graph, depths: np.ndarray, margin: int) -> np.ndarray:
 @kernel
 def _keep_edges(graph: Graph, kept: np.ndarray, rows: np.ndarray) -> int:
     """Close up the edges between kept objects, with their new `rows`, and pin the ends of the others."""
-    objects, pairs, borders, ranks = graph
+    objects, edges, size = graph
     count = 0
-    for edge in range(len(pairs)):
-        one, other = ends(pairs[edge])
+    for edge in range(size):
+        one, other = edges[LOWER, edge], edges[HIGHER, edge]
         if kept[one] & kept[other]:
-            pairs[count], borders[count], ranks[count] = (
-                rows[one] << 32 | rows[other],
-                borders[edge],
-                ranks[edge],
-            )
+            edges[LOWER, count], edges[HIGHER, count] = rows[one], rows[other]
+            edges[BORDER, count], edges[RANK, count] = edges[BORDER, edge], edges[RANK, edge]
             count += 1
         else:
             objects[one, ZONE] = objects[other, ZONE] = PINNED

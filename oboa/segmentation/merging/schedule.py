@@ -18,8 +18,9 @@ from oboa.runtime.progress import log
 from oboa.runtime.shelf import Shelf, Shelved
 from oboa.runtime.workspace import Workspace
 from oboa.scene.layer import Layer
-from oboa.segmentation.merging.costs import MINUS_LEFT, MINUS_TOP, row_width, terms_of
+from oboa.segmentation.merging.costs import terms_of
 from oboa.segmentation.merging.criterion import Criterion
+from oboa.segmentation.merging.graph import MINUS_LEFT, MINUS_TOP, row_width
 from oboa.segmentation.merging.interior import drop_interior
 from oboa.segmentation.merging.tiles import TILE, Tile, Tiler
 
@@ -64,14 +65,16 @@ def segment_scene(
     """Segment the layers, and return the labels and their count. See `segment_pixels`."""
     scene = layers[0].shape
     tiler = Tiler(scene, len(layers), terms_of(criterion))
-    # The labels are allocated first, so that if only one raster fits in memory it is this one.
-    labels, drafts = workspace.new_raster(scene, LABEL), workspace.new_raster(scene, LABEL)
+    labels = workspace.new_raster(scene, LABEL)
+    # A cluster may run a task twice, so there a task must not overwrite what it reads.
+    drafts = workspace.new_raster(scene, LABEL) if workspace.cluster else labels
     margin = MARGIN
     with workspace.shelf() as shelf:
         while not (stages := _Tree(tiler, margin, workspace, shelf).climb(layers, zones, drafts)):
             log.info("Merges reached objects that had been set aside as finished. Segmenting again.")
             margin *= 4
-    workspace.run(_write_labels, _label_tables(stages), drafts, labels)
+    write = workspace.map_here if drafts is labels else workspace.map
+    deque(write(_write_labels, _label_tables(stages), drafts, labels), maxlen=0)
     return labels, sum(len(stage.corners) for stage in stages)
 
 
@@ -136,7 +139,7 @@ class _Tree:
     def _block_bytes(self) -> float:
         """The memory for the blocks being worked on: their pixels, and a table row for a third of them."""
         pixels = min(prod(self.tiler.scene), self.workspace.workers * BLOCK**2)
-        row = 8 * row_width(self.tiler.terms)
+        row = 8 * row_width(self.tiler.layers)
         return pixels * (row / 4 + row / 3 + 40)
 
     def _require(self, size: float) -> None:
@@ -224,7 +227,7 @@ def _join_waiting(
 def _join(tiles: Sequence[Tile], tiler: Tiler, margin: int) -> tuple[Tile, TileRecord]:
     """Join tiles, and finish the objects that later joins will not reach."""
     (window, graph), rows = tiler.join(tiles)
-    rest, kept = drop_interior(graph, tiler.on_inner_sides(graph.objects, window), margin)
+    rest, kept = drop_interior(graph, tiler.frozen(graph.objects, window, pinned=False), margin)
     top, left = (-graph.objects[:, column][~kept].astype(np.int64) for column in (MINUS_TOP, MINUS_LEFT))
     places = np.where(kept, len(top) + np.cumsum(kept), np.cumsum(~kept)).astype(LABEL) - 1
     parts = np.split(places[rows], np.cumsum([len(tile.graph.objects) for tile in tiles[:-1]], dtype=int))
@@ -250,4 +253,13 @@ def _label_tables(stages: list[TileRecord]) -> list[tuple[Window, np.ndarray]]:
 
 def _write_labels(block: tuple[Window, np.ndarray], drafts: Raster, labels: Raster) -> None:
     window, table = block
-    labels[window.slices] = np.insert(table, 0, 0).take(drafts[window.slices])
+    block_labels = np.array(drafts[window.slices])
+    _look_up(block_labels.ravel(), np.insert(table, 0, 0))
+    labels[window.slices] = block_labels
+
+
+@kernel
+def _look_up(rows: np.ndarray, table: np.ndarray) -> None:
+    """`table.take(rows)` in place, without numpy's copy of the rows as int64."""
+    for pixel in range(len(rows)):
+        rows[pixel] = table[rows[pixel]]
