@@ -94,4 +94,5 @@ def _write_raster(path: Path, selection: Selection, features: Mapping[str, Term]
         write_layers(path, layers, scene.grid, scene.workspace)
     else:
         level = selection.level
-        write_classes(path, level.partition.labels, level.state["class"], tree, scene.grid, scene.workspace)
+        partition, codes = level.partition, level.state["class"]
+        write_classes(path, partition.labels, codes, tree, scene.grid, scene.workspace, key=partition.key)

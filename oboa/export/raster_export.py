@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement
@@ -14,6 +15,7 @@ from oboa.export.colors import colors_for, rgb
 from oboa.export.geotiff import geotiff
 from oboa.expressions.classes import ClassTree
 from oboa.runtime.blocks import LABEL, Raster, Window, blocks, read_window
+from oboa.runtime.keys import unique_key
 from oboa.runtime.workspace import Workspace
 from oboa.scene.grid import Grid
 from oboa.scene.layer import Layer
@@ -29,13 +31,28 @@ Classes = Mapping[int, tuple[str, str]]
 
 
 def write_classes(
-    path: str | Path, labels: Raster, codes: np.ndarray, tree: ClassTree, grid: Grid, workspace: Workspace
+    path: str | Path,
+    labels: Raster,
+    codes: np.ndarray,
+    tree: ClassTree,
+    grid: Grid,
+    workspace: Workspace,
+    *,
+    key: str = "",
 ) -> None:
-    """Write each object's class code, with names and colours. Nodata is the data type's largest value."""
+    """Write each object's class code, with names and colours. Nodata is the data type's largest value.
+
+    Given the `key` of the labels, a rerun that leaves the map alone takes the file from the cache.
+    """
     classes = dict(enumerate(zip(tree.names, tree.colors, strict=True)))
     dtype, nodata = _class_type(classes)
     lookup = np.insert(np.asarray(codes).astype(dtype), 0, nodata)
-    _write_class_raster(Path(path), "class", classes, grid, workspace, _class_block, labels, lookup)
+    path = Path(path)
+    write = partial(
+        _write_class_raster, path, "class", classes, grid, workspace, _class_block, labels, lookup
+    )
+    workspace.cache.file(("class raster", key or unique_key(), lookup, classes, grid), path, write)
+    _write_sidecar(path, classes)
 
 
 def write_layers(
@@ -57,6 +74,7 @@ def write_layers(
         classes = _colored(categories, tree or ClassTree())
         shared = layers[0], *_class_type(classes)
         _write_class_raster(Path(path), layers[0].name, classes, grid, workspace, _category_block, *shared)
+        _write_sidecar(Path(path), classes)
         return
     dtype = np.result_type(*(layer.read(Window(0, 0, 1, 1)) for layer in layers))
     # An average of codes or of angles is neither.
@@ -111,7 +129,6 @@ def _write_class_raster(
         if dtype.kind == "u":
             dataset.write_colormap(1, {code: rgb(color) for code, (_, color) in classes.items()})
         _fill(dataset, workspace, block, *shared)
-    _write_sidecar(path, classes, palette=dtype.kind == "u")
 
 
 def _fill(
@@ -153,11 +170,11 @@ def _colored(categories: Mapping[int, str], tree: ClassTree) -> Classes:
     return {int(code): (categories[code], color) for code, color in zip(codes, colors, strict=True)}
 
 
-def _write_sidecar(path: Path, classes: Classes, *, palette: bool) -> None:
+def _write_sidecar(path: Path, classes: Classes) -> None:
     """Describe the classes in GDAL's .aux.xml, since TIFF has no place for names that QGIS reads."""
     root = Element("PAMDataset")
     band = SubElement(root, "PAMRasterBand", band="1")
-    if palette:
+    if _class_type(classes)[0].kind == "u":
         # This palette ends at the last class, so QGIS lists no unused codes after it.
         names, colors = SubElement(band, "CategoryNames"), SubElement(band, "ColorTable")
         for code in range(max(classes) + 1):

@@ -45,7 +45,7 @@ class Selection:
     @property
     def level(self) -> Level:
         """A level of the chosen objects alone."""
-        return restricted(self.objects.level, self.chosen)
+        return self.objects.level if self.chosen.all() else restricted(self.objects.level, self.chosen)
 
     def columns(self, features: Mapping[str, Term]) -> dict[str, np.ndarray]:
         """The attributes of every object, chosen or not."""

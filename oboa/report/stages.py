@@ -83,7 +83,8 @@ class Stages:
     def _copy_of(self, objects: Objects) -> Objects:
         network = ObjectNetwork(objects.network.classes)
         for level in objects.network.levels:
-            state = level.state.copy()
+            # `copy` would go field by field, and take several times as long.
+            state = level.state.take(np.arange(len(level.state)))
             # The reasons for classes are large, and a stage explains none.
             state["decision"] = 0
             # The step has just worked these values out, and some would be slow to get again.

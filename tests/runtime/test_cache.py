@@ -5,6 +5,7 @@ import zipfile
 
 import numpy as np
 import pytest
+import rasterio
 
 import oboa
 from oboa.errors import OboaError
@@ -69,10 +70,20 @@ def test_a_second_run_draws_no_pixels_again_and_delivers_the_same(run, tmp_path,
     run()
     expected = delivered()
     assert expected[1]
-    for module, name in (page_rasters, "_picture"), (page_rasters, "_tile"), (raster_export, "write_labels"):
+    for module, name in (page_rasters, "_picture"), (page_rasters, "_tile"), (raster_export, "geotiff"):
         monkeypatch.setattr(module, name, lambda *_, **__: pytest.fail("It was drawn again."))
     run()
     assert delivered() == expected
+
+
+def test_a_kept_class_raster_follows_a_change_of_colour(run, tmp_path):
+    run()
+    (tmp_path / "rules.yaml").write_text(RULES.replace("otherwise", 'otherwise, color: "#010203"'), "utf-8")
+    run()
+    with rasterio.open(tmp_path / "out/classes.tif") as dataset:
+        assert dataset.colormap(1)[2][:3] == (1, 2, 3)
+    run("fresh")
+    assert (tmp_path / "out/classes.tif").read_bytes() == (tmp_path / "fresh/classes.tif").read_bytes()
 
 
 def test_a_changed_threshold_repeats_no_segmentation(run, calls):
