@@ -14,9 +14,9 @@ from oboa.runtime.blocks import Window
 from oboa.runtime.kernels import kernel
 from oboa.segmentation.merging.costs import terms_of
 from oboa.segmentation.merging.criterion import Criterion
+from oboa.segmentation.merging.edge_ranks import rank_edges
 from oboa.segmentation.merging.graph import RANK, graph_of, new_edges
 from oboa.segmentation.merging.pixel_graph import PixelGraphs
-from oboa.segmentation.merging.ranks import rank_edges
 from oboa.segmentation.merging.rewiring import SLOTS_PER_EDGE, put_back, unite_twins
 
 

@@ -5,7 +5,7 @@ import pytest
 from numba.core.dispatcher import Dispatcher
 
 from oboa import OboaError, multiresolution
-from oboa.segmentation.merging import costs, interior, pixel_graph, ranks, rounds, schedule, tiles
+from oboa.segmentation.merging import costs, edge_ranks, interior, pixel_graph, rounds, schedule, tiles
 
 IMAGE = np.random.default_rng(0).integers(0, 100, (3, 30, 140))
 
@@ -20,7 +20,7 @@ def test_any_dtype_or_layout_gives_the_same_labels_from_the_same_compiled_code()
     for image in forms:
         assert np.array_equal(multiresolution(image, np.int64(8), mask=np.ones((140, 30), "u1").T), expected)
     multiresolution(np.where(IMAGE > 90, np.nan, IMAGE), 8)
-    modules = costs, interior, pixel_graph, ranks, rounds, schedule, tiles
+    modules = costs, interior, pixel_graph, edge_ranks, rounds, schedule, tiles
     kernels = [k for module in modules for k in vars(module).values()]
     called = [k for k in kernels if isinstance(k, Dispatcher) and "no_cpython_wrapper" not in k.targetoptions]
     assert {len(kernel.signatures) for kernel in called} == {1}

@@ -8,8 +8,8 @@ import numpy as np
 
 from oboa.runtime.kernels import kernel
 from oboa.segmentation.merging.costs import Terms, absorb_along
+from oboa.segmentation.merging.edge_ranks import FORBIDDEN, rank_edges
 from oboa.segmentation.merging.graph import RANK, Graph, new_edges
-from oboa.segmentation.merging.ranks import FORBIDDEN, rank_edges
 
 # An object is a hub if it is the best fit of at least this many others, its suitors.
 _SUITORS = 32

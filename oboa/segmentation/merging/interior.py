@@ -3,8 +3,8 @@
 import numpy as np
 
 from oboa.runtime.kernels import kernel
+from oboa.segmentation.merging.edge_ranks import FORBIDDEN
 from oboa.segmentation.merging.graph import BORDER, HIGHER, LOWER, RANK, ZONE, Graph
-from oboa.segmentation.merging.ranks import FORBIDDEN
 from oboa.segmentation.merging.tiles import PINNED
 
 

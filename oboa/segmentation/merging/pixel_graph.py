@@ -7,6 +7,7 @@ import numpy as np
 from oboa.runtime.blocks import LABEL, Window
 from oboa.runtime.kernels import kernel
 from oboa.segmentation.merging.costs import Terms, cost_pixels, table_of
+from oboa.segmentation.merging.edge_ranks import rank_by_cost
 from oboa.segmentation.merging.graph import (
     BORDER,
     BOTTOM,
@@ -29,7 +30,6 @@ from oboa.segmentation.merging.graph import (
     with_counts,
 )
 from oboa.segmentation.merging.lanes import LANES, load, store
-from oboa.segmentation.merging.ranks import rank_by_cost
 
 
 class PixelGraphs:

@@ -8,6 +8,7 @@ import numpy as np
 
 from oboa.runtime.kernels import kernel
 from oboa.segmentation.merging.costs import Terms, absorb_along
+from oboa.segmentation.merging.edge_ranks import FORBIDDEN, LOT, rank_edges
 from oboa.segmentation.merging.graph import (
     BORDER,
     HIGHER,
@@ -21,7 +22,6 @@ from oboa.segmentation.merging.graph import (
 )
 from oboa.segmentation.merging.hubs import absorb_suitors
 from oboa.segmentation.merging.lanes import LANES
-from oboa.segmentation.merging.ranks import FORBIDDEN, LOT, rank_edges
 from oboa.segmentation.merging.rewiring import MERGED, SLOTS_PER_EDGE, put_back, set_aside, unite_twins
 from oboa.segmentation.merging.row_pairs import HALF, load_rows, store_rows
 

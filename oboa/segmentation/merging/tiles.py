@@ -12,6 +12,7 @@ import numpy as np
 from oboa.runtime.blocks import Shape, Window
 from oboa.runtime.kernels import kernel
 from oboa.segmentation.merging.costs import Terms
+from oboa.segmentation.merging.edge_ranks import rank_edges
 from oboa.segmentation.merging.graph import (
     BORDER,
     BOTTOM,
@@ -28,7 +29,6 @@ from oboa.segmentation.merging.graph import (
     with_counts,
 )
 from oboa.segmentation.merging.pixel_graph import PixelGraphs
-from oboa.segmentation.merging.ranks import rank_edges
 from oboa.segmentation.merging.rounds import settle
 
 # Pixels start in tiles of this side, whose tables stay in the processor's cache.
