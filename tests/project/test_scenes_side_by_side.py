@@ -9,7 +9,6 @@ import threading
 import time
 from pathlib import Path
 
-import psutil
 import pytest
 
 import oboa
@@ -40,7 +39,7 @@ def process_id(objects):
     if Path(f"{width}.is_large").exists():
         workspace.require(2.5e9, "A large scene")
     if Path(f"{width}.stalls").exists():
-        Path("stalled").touch()
+        Path("stalled").write_text(str(os.getpid()))
         time.sleep(600)
     return np.full(len(objects), os.getpid())
 """
@@ -131,10 +130,10 @@ def test_a_stopped_batch_ends_its_processes_and_is_resumed(stop):
         while not (Path("stalled").exists() and len(list(Path("out").glob("*/.oboa-done.json"))) == 3):
             assert batch.poll() is None
             time.sleep(0.05)
-        children = [each for each in psutil.Process(batch.pid).children() if each.name() != "conhost.exe"]
         stop(batch)
         # The pipe ends only when the children, which share it, have ended too.
         _, errors = batch.communicate(timeout=60)
+    children = {int(Path("stalled").read_text()), *map(process_of, WIDTHS[1:])} - {batch.pid}
     assert len(children) == 2 and b"Traceback" not in errors
     assert not list(Path("out").rglob(f"{PREFIX}*")) and not Path("out/64/objects.gpkg").exists()
     Path("64.stalls").unlink()
