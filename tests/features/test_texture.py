@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import ndimage, stats
 from skimage.feature import graycomatrix, graycoprops
 
 import oboa
@@ -15,6 +15,10 @@ def texture(objects, arguments="image"):
     return np.array([objects[f"glcm_{name.lower()}({arguments})"] for name in FIGURES]).T
 
 
+def figure_of(matrix, name):
+    return stats.entropy(matrix.ravel()) if name == "entropy" else graycoprops(matrix, name)[0, 0]
+
+
 def by_scikit_image(labels, greys, levels):
     """Pixels outside the object get an extra level, whose row and column are dropped."""
     rows = []
@@ -24,7 +28,7 @@ def by_scikit_image(labels, greys, levels):
         )
         matrix = graycomatrix(window, [1], np.arange(4) * np.pi / 4, levels + 1, symmetric=True)
         matrix = matrix[:levels, :levels].sum(axis=3, keepdims=True)
-        rows.append([graycoprops(matrix, name)[0, 0] if matrix.any() else np.nan for name in FIGURES])
+        rows.append([figure_of(matrix, name) if matrix.any() else np.nan for name in FIGURES])
     return np.array(rows)
 
 

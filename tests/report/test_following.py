@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import oboa
@@ -6,7 +7,7 @@ from tests.project.strips import DARK, RULESET, run_strips
 
 
 def wait_for_header(seen, words):
-    seen.page.wait_for_function("(words) => byId('freshness').textContent.startsWith(words)", arg=words)
+    seen.page.locator("#freshness", has_text=re.compile(f"^{re.escape(words)}")).wait_for(state="attached")
 
 
 def test_a_watched_report_refreshes_in_place_and_keeps_its_view(visit, tmp_path):
