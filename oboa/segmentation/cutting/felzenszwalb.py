@@ -23,11 +23,11 @@ def graph_segments(
 ) -> np.ndarray:
     """Number the segments. An edge's cost is the distance in the layers that both of its pixels have."""
     bands = [_blurred(band, sigma) for band in np.moveaxis(picture, 2, 0)]
-    pixels = np.arange(bands[0].size, dtype=np.int64).reshape(bands[0].shape)
+    pixels = np.arange(bands[0].size, dtype=np.int32).reshape(bands[0].shape)
     costs = np.concatenate([_costs(bands, shares, *ends).ravel() for ends in _NEIGHBOURS])
     order = np.argsort(costs)
     first, second = (np.concatenate([pixels[ends[end]].ravel() for ends in _NEIGHBOURS]) for end in (0, 1))
-    roots = pixels.ravel().copy()
+    roots = np.arange(pixels.size, dtype=np.int64)
     _join_along(roots, first[order], second[order], costs[order], float(scale), min_size)
     return roots.reshape(pixels.shape)
 
@@ -55,16 +55,25 @@ def _costs(bands: list[np.ndarray], shares: np.ndarray, one: tuple, other: tuple
 def _join_along(
     roots: np.ndarray, first: np.ndarray, second: np.ndarray, costs: np.ndarray, scale: float, min_size: int
 ) -> None:
-    """Go through the edges from the cheapest up, twice: to join segments, then to join those left small."""
+    """Go through the edges from the cheapest up, twice: to join segments, then to join those left small.
+
+    Overwrites `first` and `second`.
+    """
     sizes, dearest = np.ones(len(roots)), np.zeros(len(roots))
+    count = len(costs)
     for only_small in (False, True):
-        for edge in range(len(costs)):
-            one, other = root_of(roots, first[edge]), root_of(roots, second[edge])
+        edges, count = count, 0
+        for edge in range(edges):
+            one, other = root_of(roots, np.int64(first[edge])), root_of(roots, np.int64(second[edge]))
             if one == other:
                 continue
             limit = min(dearest[one] + scale / sizes[one], dearest[other] + scale / sizes[other])
             if min(sizes[one], sizes[other]) < min_size if only_small else costs[edge] < limit:
                 kept, gone = min(one, other), max(one, other)
                 roots[gone], sizes[kept], dearest[kept] = kept, sizes[one] + sizes[other], costs[edge]
+            elif min(sizes[one], sizes[other]) < min_size:
+                # Segments only grow, so no other edge matters the second time.
+                first[count], second[count] = one, other
+                count += 1
     for pixel in range(len(roots)):
         roots[pixel] = roots[roots[pixel]]
