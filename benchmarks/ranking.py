@@ -36,10 +36,14 @@ WAYS = ("Command", "Ruleset", "Python")
 COVER_CLASS = np.array([0, 3, 4, 4, 4, 2, 1, 3], np.uint8)
 
 # These would take minutes, so their large scene has a quarter of the side.
-SLOW = "method (slic|felzenszwalb|watershed|peaks)|layer random_forest"
+SLOW = "method (slic|felzenszwalb|watershed)|layer random_forest"
 # Why a task may cost more than the segmentation, by a pattern for its name.
 REASONS = {
-    "method (slic|watershed|peaks)": "scikit-image's own time, on blocks that overlap",
+    "method slic": "scikit-image's own time, on blocks that overlap",
+    "method watershed": "It is a segmentation too, and half of it is SciPy's gradient of six bands",
+    "method (peaks|dips)": "It is a segmentation too: a blur, then a flood of blocks that overlap by half",
+    "method necks": "It is a segmentation too, of every object here, and sees over twice the pixels",
+    "step change": "It finds the areas of a map and of the changes, counts their pixels, and writes polygons",
     "method felzenszwalb": "It sorts every edge between pixels, on blocks that overlap",
     "layer random_forest": "Every pixel goes down 100 trees; on objects it is cheap",
     "layer isodata": "Every pixel is compared with every centre, after a fit to 30,000 of them",
@@ -64,7 +68,8 @@ def measure(side: int = LARGE_SIDE) -> Parts:
         sides = {"small": SMALL_SIDE, "medium": side // 4, "large": side}
         small, medium, large = (Bench(each, folder / name) for name, each in sides.items())
         yield from _ranked(rows(small, medium, large), side)
-        yield from ways(small, large)
+        # Each job runs up to three times, which on the whole large scene would take minutes.
+        yield from ways(small, Bench(side // 2, folder / "half"))
 
 
 def _ranked(found: list[dict[str, Any]], side: int) -> Parts:
@@ -84,7 +89,7 @@ def _ranked(found: list[dict[str, Any]], side: int) -> Parts:
 
 def ways(small: "Bench", large: "Bench") -> Parts:
     """The same work through the command line, a ruleset and Python, in seconds."""
-    benches = {"small": small, "large": large}
+    benches = {f"{bench.side**2 / 1e6:.2g} Mpx": bench for bench in (small, large)}
     yield (
         "Each command is timed once from its files, and so is the same job as `oboa run` of a ruleset and as "
         "a call from Python. Only the processes start Python and load libraries, and every `oboa run` also "
@@ -107,11 +112,12 @@ def ways(small: "Bench", large: "Bench") -> Parts:
 
 def _side_by_side(times: dict[str, dict[str, commands.Times]], title: str, form: str) -> Table:
     """A row for each job, and a column for each size and way, as far as any job has it."""
-    used = {way for each in times["large"].values() for way in each}
+    jobs = next(iter(times.values()))
+    used = {way for each in jobs.values() for way in each}
     return [
         {title: form.format(job)}
         | {f"{way}, {size}": times[size][job].get(way, "") for size in times for way in WAYS if way in used}
-        for job in times["large"]
+        for job in jobs
     ]
 
 
