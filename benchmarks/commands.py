@@ -170,13 +170,14 @@ def command_times(folder: Path, product: Path, *, warm_up: bool) -> Iterator[tup
             yield job.command, _job_times(job)
 
 
-def step_times(folder: Path) -> dict[str, Times]:
+def step_times(folder: Path, *, warm_up: bool) -> dict[str, Times]:
     """The seconds that the project notes for each step of `SEQUENCE`, in a process and from Python."""
     steps = [{name.split()[0]: options} for name, options in SEQUENCE.items()]
     with chdir(folder):
-        project = oboa.Project(_SEQUENCE_INPUTS, classes=dict.fromkeys(CLASSES), out=_emptied())
-        for name, options in SEQUENCE.items():
-            getattr(project, name.split()[0])(**options)
+        for _ in range(1 + warm_up):
+            project = oboa.Project(_SEQUENCE_INPUTS, classes=dict.fromkeys(CLASSES), out=_emptied())
+            for name, options in SEQUENCE.items():
+                getattr(project, name.split()[0])(**options)
         _write_ruleset("steps.yaml", inputs=_SEQUENCE_INPUTS, classes=dict.fromkeys(CLASSES), process=steps)
         _seconds("run steps.yaml")
         records = zip(SEQUENCE, oboa.open(OUT).history, project.history, strict=True)

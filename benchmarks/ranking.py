@@ -103,10 +103,12 @@ def ways(small: "Bench", large: "Bench") -> Parts:
     yield _side_by_side(times, "Command", "`oboa {}`")
     yield (
         "These steps run in this order, as one ruleset in a process and as the methods of one project. The "
-        "seconds are each step's own, with those of the libraries that it is the first to load."
+        "seconds are each step's own, and in the process they include the libraries that it loads."
     )
     yield _side_by_side(
-        {size: commands.step_times(bench.folder) for size, bench in benches.items()}, "Step", "{}"
+        {size: commands.step_times(bench.folder, warm_up=bench is small) for size, bench in benches.items()},
+        "Step",
+        "{}",
     )
 
 
