@@ -64,7 +64,7 @@ def _join_along(
     for only_small in (False, True):
         edges, count = count, 0
         for edge in range(edges):
-            one, other = root_of(roots, np.int64(first[edge])), root_of(roots, np.int64(second[edge]))
+            one, other = root_of(roots, roots[first[edge]]), root_of(roots, roots[second[edge]])
             if one == other:
                 continue
             limit = min(dearest[one] + scale / sizes[one], dearest[other] + scale / sizes[other])

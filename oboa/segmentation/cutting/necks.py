@@ -124,7 +124,7 @@ def _join(meetings: np.ndarray, depths: np.ndarray, ratio: float, roots: np.ndar
     """
     for meeting in range(len(meetings)):
         pixel = meetings[meeting, 0]
-        deeper, lesser = root_of(roots, np.int64(pixel)), root_of(roots, np.int64(meetings[meeting, 1]))
+        deeper, lesser = root_of(roots, roots[pixel]), root_of(roots, roots[meetings[meeting, 1]])
         if depths[deeper] < depths[lesser]:
             deeper, lesser = lesser, deeper
         if depths[pixel] >= min(ratio * depths[lesser], depths[lesser] - _LEAST_DIP):
