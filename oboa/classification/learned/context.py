@@ -47,18 +47,20 @@ def spread(matrix: csr_array, values: np.ndarray, rounds: Sequence[int]) -> Iter
     """The values after each of the given numbers of rounds, in which objects mix with their neighbours."""
     from scipy.sparse import diags_array
 
+    from oboa.classification.learned.scoring_loops import mixed_by, widened
+
     alone = matrix.sum(axis=1) == 0
     step = (1 - _KEPT) * matrix + diags_array(np.where(alone, 1, _KEPT).astype(np.float32))
     known = ~np.isnan(values)
     # Where there are gaps, the share of known values spreads too, and the result is divided by it.
     gappy = np.flatnonzero(~known.all(axis=0))
-    mixed = np.hstack([np.where(known, values, 0), known[:, gappy]], dtype=np.float32)
+    mixed, width = widened(np.where(known, values, 0), known[:, gappy]), values.shape[1]
     for done in range(1, max(rounds, default=0) + 1):
-        mixed = step @ mixed
+        mixed = mixed_by(step, mixed)
         if done in rounds:
-            result = mixed[:, : values.shape[1]].copy()
+            result = mixed[:, :width].copy()
             with np.errstate(invalid="ignore", divide="ignore"):
-                result[:, gappy] /= mixed[:, values.shape[1] :]
+                result[:, gappy] /= mixed[:, width : width + len(gappy)]
             yield result
 
 

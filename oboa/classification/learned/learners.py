@@ -238,11 +238,10 @@ def take_turns(groups: np.ndarray, most: int) -> np.ndarray:
 
 
 def _likeness(inputs: np.ndarray, centres: np.ndarray, decay: float, power: int) -> np.ndarray:
+    from oboa.classification.learned.scoring_loops import products_to_exponents
+
     share = np.float32(1 / inputs.shape[1])
-    distances = inputs @ (centres.T * (-2 * share))
-    distances += share * np.einsum("ij,ij->i", inputs, inputs)[:, None]
-    distances += share * np.einsum("ij,ij->i", centres, centres)
-    if power == 1:
-        np.sqrt(np.abs(distances, out=distances), out=distances)
-    distances *= np.float32(-decay)
-    return np.exp(distances, out=distances)
+    products = inputs @ (centres.T * (-2 * share))
+    own, others = (share * np.einsum("ij,ij->i", each, each) for each in (inputs, centres))
+    products_to_exponents(products, own, others, power == 1, np.float32(-decay))
+    return np.exp(products, out=products)

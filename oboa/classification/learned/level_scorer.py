@@ -116,7 +116,7 @@ class LevelScorer:
         Given a model's `familiarity`, the two arrays of the objects' `Unlikeness` follow.
         """
         count = self._shared.objects
-        self.workspace.require(count * (20 * labels + 70), f"Scoring {count:,} objects")
+        self.workspace.require(count * (20 * labels + 150), f"Scoring {count:,} objects")
         scores, links = np.empty((count, labels), np.float32), []
         rows = [task.district.rows for task in self._tasks]
         parts = self.workspace.map(

@@ -23,18 +23,20 @@ def smoothed(scores: np.ndarray, links: Sequence[tuple[np.ndarray, csr_array]], 
     """
     if not share:
         return scores
-    known = ~np.isnan(scores[:, :1])
-    own = np.hstack([np.where(known, scores, 0), known], dtype=np.float32)
+    from oboa.classification.learned.scoring_loops import mixed_by, widened
+
+    known, labels = ~np.isnan(scores[:, :1]), scores.shape[1]
+    own = widened(np.where(known, scores, 0), known)
     mixed = own.copy()
     for _ in range(SMOOTHING_ROUNDS):
         around = np.empty_like(own)
         for rows, matrix in links:
-            around[rows] = matrix @ mixed
+            around[rows] = mixed_by(matrix, mixed)
         around -= own
         around *= np.float32(share)
         mixed = np.add(own, around, out=around)
-    # The last column has added up the weight of known scores.
-    return mixed[:, :-1] / np.where(known, mixed[:, -1:], np.nan)
+    # The column after the labels' has added up the weight of known scores.
+    return mixed[:, :labels] / np.where(known, mixed[:, labels : labels + 1], np.nan)
 
 
 def smoothed_by_border(scores: np.ndarray, objects: Objects, share: float) -> np.ndarray:

@@ -25,7 +25,7 @@ intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 
 class Lanes(types.Type):
-    """Lanes of float64, which take +, -, * and /, or of uint32, which take & and |.
+    """Lanes of floats, which take +, -, * and /, or of uint32, which take & and |.
 
     The other operand may be one number. < and != give a mask: an integer with one bit for each lane.
     """

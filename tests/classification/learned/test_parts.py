@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import nnls
+from scipy.sparse import csr_array
 from skimage.measure import label, regionprops
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
@@ -13,6 +14,7 @@ import oboa
 from oboa.classification.learned import context, learners
 from oboa.classification.learned.districts import districts_of
 from oboa.classification.learned.learners import Examples, Kernel, Linear, take_turns
+from oboa.classification.learned.scoring_loops import mixed_by, widened
 from oboa.classification.learned.survey import survey
 from oboa.classification.learned.validation import _best_weights, _least_squares_from_zero, spatial_folds
 from oboa.runtime.blocks import Window
@@ -61,6 +63,14 @@ def test_context_mixes_with_neighbours_and_passes_over_gaps():
     values = np.array([[8, 8], [0, np.nan], [4, 4], [7, 7]], np.float32)
     (mixed,) = context.spread(context.averaging(objects), values, [1])
     np.testing.assert_allclose(mixed, [[2, 8], [4.5, 6], [1, 4], [7, 7]], rtol=1e-6)
+
+
+@given(st.integers(0, 1000), st.integers(1, 20))
+def test_mixing_gives_the_sums_of_scipy(seed, width):
+    random = np.random.default_rng(seed)
+    matrix = csr_array(random.random((9, 14), np.float32) * (random.random((9, 14)) < 0.2))
+    values = random.random((14, width), np.float32)
+    np.testing.assert_allclose(mixed_by(matrix, widened(values))[:, :width], matrix @ values, rtol=1e-6)
 
 
 def test_context_hardly_crosses_a_sharp_border():
