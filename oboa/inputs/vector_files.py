@@ -37,7 +37,7 @@ _OGR |= {".tab", ".mif", ".sqlite", ".dxf", ".shz"}
 _LONGITUDE, _LATITUDE = ("longitude", "lon", "long", "lng"), ("latitude", "lat")
 _X, _Y = ("x", "easting", "point_x", "xcoord", "x_coord"), ("y", "northing", "point_y", "ycoord", "y_coord")
 _DEGREES = "EPSG:4326"
-_BARE_TYPES = {"OFTInteger", "OFTInteger64", "OFTReal", "OFTString", "OFSTNone", "OFSTInt16", "OFSTFloat32"}
+_BARE_TYPES = {"int16", "int32", "int64", "float32", "float64", "object"}
 _SMALL_FILE = 2_000_000
 _FEATURES_TO_JUDGE_BY = 2000
 
@@ -293,11 +293,9 @@ def _read_bare(path: Path, address: str, layer: str) -> BareFeatures | None:
             address, layer, encoding, force_2d=True, datetime_as_string=True
         )
         fields = dict(zip(about["fields"].tolist(), values, strict=True))
-        if (
-            shapes is None
-            or "geometry" in fields
-            or {*about["ogr_types"], *about["ogr_subtypes"]} - _BARE_TYPES
-        ):
+        # pandas gives dates, flags and JSON types of its own.
+        is_plain = set(about["dtypes"]) <= _BARE_TYPES and "OFSTJSON" not in about.get("ogr_subtypes", ())
+        if shapes is None or "geometry" in fields or not is_plain:
             return None
         crs = pyproj.CRS.from_user_input(about["crs"]) if about["crs"] else None
         return BareFeatures(fields, shapely.from_wkb(shapes, on_invalid="fix"), crs)
