@@ -10,6 +10,8 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 import oboa
+from oboa.advice.tuning.param_search import ParamSearch
+from oboa.expressions.ruleset import ParamRange
 from oboa.objects.measure import block_sums
 from oboa.ruleset.step import STEPS, load_builtins
 from tests.support import command, write_raster
@@ -185,3 +187,16 @@ def test_a_pixel_model_follows_the_samples_that_a_param_labels(rules):
     rules.write_text(RULES.replace("  - merge", steps), encoding="utf-8")
     tuning = oboa.tune(rules, points(split_at(63)), trials=40, params={"idle": 3}, write=False)
     assert tuning.params["line"] == pytest.approx(63, abs=8)
+
+
+def test_ctrl_c_in_a_trial_ends_the_search_as_itself():
+    asked = []
+
+    def trial(values):
+        asked.append(values)
+        raise KeyboardInterrupt
+
+    search = ParamSearch({"a": ParamRange(0, 1, False, None)}, (0.5,), oboa.OboaError("It failed."), trial)
+    with pytest.raises(KeyboardInterrupt):
+        search.best(np.arange(1), until=50)
+    assert len(asked) == 1

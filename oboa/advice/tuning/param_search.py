@@ -18,6 +18,8 @@ Values = tuple[float, ...]
 
 # The kappa that moving a param to the end of its range must earn, so that idle params stay where they are.
 _PRICE_OF_MOVING = 0.002
+# The loss of a trial that fails. No kappa gives one so high.
+_WORST = 2
 
 
 class _OutOfTrials(Exception):
@@ -48,21 +50,19 @@ class ParamSearch:
         It weighs only the values that it asks for itself. Those that other searches asked for were chosen
         with an eye on the other parts, which must stay unseen.
         """
-        from scipy.optimize import direct
-
         found: list[tuple[float, Values, Agreement]] = []
 
         def loss(point: np.ndarray) -> float:
             values = tuple(map(_value, point, self._start, self._ranges.values()))
             outcome = self._outcome(values, until)
             if isinstance(outcome, OboaError):
-                return 2
+                return _WORST
             cost = _PRICE_OF_MOVING * np.abs(point).sum() - float(outcome.kappa(parts))
             found.append((cost, values, outcome))
             return cost
 
         with suppress(_OutOfTrials):
-            direct(loss, [(-1, 1)] * len(self._start), maxfun=10 * until, len_tol=1e-3, vol_tol=0)
+            _minimise(loss, len(self._start), 10 * until)
         return min(found, key=lambda each: each[0])[1:]
 
     def _outcome(self, values: Values, until: int) -> Agreement | OboaError:
@@ -74,6 +74,28 @@ class ParamSearch:
             except OboaError as error:
                 self.tried[values] = error.with_traceback(None)
         return self.tried[values]
+
+
+def _minimise(loss: Callable[[np.ndarray], float], dimensions: int, most_calls: int) -> None:
+    """Search from -1 to 1 in each dimension, until `loss` raises an exception or the calls are spent.
+
+    scipy can turn an exception in `loss`, even Ctrl+C, into a SystemError. So it is held back while the
+    search runs out on a constant.
+    """
+    from scipy.optimize import direct
+
+    raised: list[BaseException] = []
+
+    def guarded(point: np.ndarray) -> float:
+        try:
+            return _WORST if raised else loss(point)
+        except BaseException as error:
+            raised.append(error)
+            return _WORST
+
+    direct(guarded, [(-1, 1)] * dimensions, maxfun=most_calls, len_tol=1e-3, vol_tol=0)
+    if raised:
+        raise raised[0]
 
 
 def _value(position: float, start: float, allowed: ParamRange) -> float:
