@@ -64,7 +64,7 @@ def test_each_feature_keeps_its_geometry_and_fields_and_gets_the_class_that_cove
     written = geopandas.read_file(path, layer="fields", fid_as_index=True)
     pd.testing.assert_frame_equal(written[original.columns], original)
     assert written.crs == original.crs
-    assert list(pyogrio.read_info(path, "fields")["dtypes"][:3]) == ["object", "int32", "datetime64[D]"]
+    assert list(pyogrio.read_info(path, "fields")["ogr_types"][:3]) == ["OFTString", "OFTInteger", "OFTDate"]
     assert written["oboa_class"].fillna("").tolist() == ["low", "low", "high", "high", "", ""]
     np.testing.assert_array_equal(written["value"], [2, 4, 9, 9, np.nan, np.nan])
     assert 'attr="oboa_class"' in pyogrio.read_dataframe(path, "layer_styles")["styleQML"][0]

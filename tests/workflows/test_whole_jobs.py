@@ -5,6 +5,7 @@ import numpy as np
 import pandas
 import pytest
 import rasterio
+import shapely
 from rasterio.features import geometry_mask
 
 import oboa
@@ -76,7 +77,7 @@ def test_the_forest_map_is_clipped_at_a_hectare_corrected_and_printed(tmp_path, 
     estate, corrections = (
         geopandas.read_file(ROOT / f"sample_data/forest/{name}.geojson") for name in ("estate", "corrections")
     )
-    assert stands.is_valid_coverage()
+    assert shapely.coverage_is_valid(stands.geometry.to_numpy())
     assert stands.area.min() >= 10_000
     assert stands.union_all().symmetric_difference(estate.union_all()).area < 1
     under = corrections.set_geometry(corrections.centroid).sjoin(stands)
