@@ -18,6 +18,7 @@ from oboa.runtime.memory.chunks import DiskRaster
 from oboa.runtime.workers import cluster as cluster_module
 from oboa.runtime.workspace import Workspace
 from tests.runtime.jobs import RULES, everything, write_job, written
+from tests.support import UNDER_WINE
 
 pytest.importorskip("distributed")
 
@@ -94,6 +95,7 @@ def test_the_command_takes_an_address(client, ruleset, expected, tmp_path):
     assert written(tmp_path / "out") == expected[1]
 
 
+@pytest.mark.skipif(UNDER_WINE, reason="Wine does not list the ports of a process")
 def test_connecting_opens_no_port(client, tmp_path):
     before = listening()
     workspace = Workspace(scheduler=client.scheduler.address, scratch=tmp_path)

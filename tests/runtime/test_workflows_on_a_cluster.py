@@ -56,6 +56,7 @@ import oboa
 @oboa.feature
 def stalled(objects):
     if objects.scene.grid.shape[1] == 64 and not Path("stalled").exists():
+        Path("parent").write_text(str(os.getppid()))
         Path("pid").write_text(str(os.getpid()))
         Path("pid").rename("stalled")
         time.sleep(600)
@@ -150,7 +151,8 @@ def test_whole_scenes_run_on_workers_and_outlive_the_death_of_one(client, batch)
     workers, killed = set(client.run(lambda: psutil.Process().pid).values()), []
 
     def kill_its_worker():
-        worker = stalled_process().parent()
+        stalled_process()
+        worker = psutil.Process(int(Path("parent").read_text("utf-8")))
         if worker.pid in workers:
             worker.kill()
             killed.append(worker)
