@@ -1,6 +1,7 @@
 """The `oboa` process. Settings that suit a command, but not a library in another program, are made here."""
 
 import gc
+import io
 import sys
 
 
@@ -19,6 +20,8 @@ def start() -> None:
 
         has_host.set(False)
         reuse_freed_memory()
+        if sys.platform == "win32":
+            _print_utf8()
         main(as_a_shell_would(sys.argv[1:]) if sys.platform == "win32" else None, prog_name="oboa")
     except SystemExit as leaving:
         if stopper and stopper.was_asked():
@@ -34,6 +37,13 @@ def start() -> None:
     finally:
         # Or Python would take those modules apart, object by object, before it exits.
         gc.freeze()
+
+
+def _print_utf8() -> None:
+    """To a file or a pipe, Windows would print in a code page that has the letters of few languages."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 if __name__ == "__main__":

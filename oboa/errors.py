@@ -121,6 +121,12 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(texts[:most]) + rest
 
 
+def as_argument(path: object) -> str:
+    """A path for a command that a message suggests, in the quotes that all shells take if it needs any."""
+    text = str(path)
+    return text if all(letter.isalnum() or letter in "_-./\\:" for letter in text) else f'"{text}"'
+
+
 def counted(count: int, noun: str) -> str:
     """A count with its noun, as in "1 pixel" and "1,200 pixels"."""
     return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -16,6 +16,7 @@ from oboa.cli.command import (
     image_argument,
     resource_options,
 )
+from oboa.errors import as_argument
 from oboa.runtime.progress import log
 
 
@@ -70,4 +71,4 @@ def init(image: Any, output: Path, **options: Any) -> None:
     oboa run ruleset.yaml
     """
     oboa.init(image, output, **options)
-    click.echo(f"Wrote {output}. Run it with: oboa run {output}")
+    click.echo(f"Wrote {output}. Run it with: oboa run {as_argument(output)}")

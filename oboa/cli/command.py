@@ -29,7 +29,7 @@ class Command(click.Command):
 
     def invoke(self, context: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
-            # A pipe on Windows uses a legacy encoding, which may lack the letters of a class's name.
+            # A legacy encoding may lack the letters of a class's name.
             sys.stdout.reconfigure(errors="backslashreplace")
         with ExitStack() as cleanup:
             handler = _Notes()

@@ -22,7 +22,7 @@ from oboa.cli.command import (
     resource_options,
     show_error,
 )
-from oboa.errors import OboaError, listing
+from oboa.errors import OboaError, as_argument, listing
 from oboa.runtime.progress import log
 
 if TYPE_CHECKING:
@@ -149,7 +149,7 @@ def demo(folder: Path, **resources: Any) -> None:
 
     ruleset = copy_examples(folder)
     show_run(oboa.run(ruleset, out=folder / "out", **resources))
-    log.info(f"Edit the rules, then: oboa run {ruleset} --out {folder / 'out'}")
+    log.info(f"Edit the rules, then: oboa run {as_argument(ruleset)} --out {as_argument(folder / 'out')}")
 
 
 def show_run(project: Project) -> None:

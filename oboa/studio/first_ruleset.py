@@ -8,7 +8,7 @@ from typing import Any
 from oboa.advice.first_input import FirstInputs
 from oboa.advice.learn import RULESET, object_size
 from oboa.advice.ruleset_text import as_options
-from oboa.errors import OboaError
+from oboa.errors import OboaError, as_argument
 from oboa.project.project import Project
 from oboa.project.running import checked_for
 from oboa.runtime.files.publishing import writing_errors
@@ -58,7 +58,8 @@ def _clickable_size(grid: Grid) -> int:
 
 
 def _require_same_work(ruleset: Path, image: Mapping[str, Any], *, has_options: bool) -> None:
-    remedy = f"Give another --out, or go on with it: oboa studio {ruleset} --out {ruleset.parent}"
+    command = f"oboa studio {as_argument(ruleset)} --out {as_argument(ruleset.parent)}"
+    remedy = f"Give another --out, or go on with it: {command}"
     wanted, earlier = Project({"image": image}).scene.image.paths, Project(out=ruleset.parent)
     try:
         checked_for(earlier, ruleset, None, None, ())

@@ -12,7 +12,7 @@ import pytest
 import oboa
 from oboa.cli import main
 from oboa.cli.command import as_a_shell_would
-from oboa.errors import OboaError
+from oboa.errors import OboaError, as_argument
 from oboa.runtime.files.claims import PREFIX, Claim, clear_abandoned
 from oboa.runtime.files.outputs import Outputs, staged_files
 from oboa.runtime.files.windows import forbidden_part
@@ -118,6 +118,11 @@ def test_patterns_are_filled_in_by_name_and_other_words_stay(tmp_path, monkeypat
     others = ["--each", "image=*.tif", "https://example.org/a%20%%b.tif?key=$$", ""]
     bands = [str(folder / name) for name in ("b2.tif", "B3.tif", "B4.tif")]
     assert as_a_shell_would([str(folder / "*.tif"), "~", *others]) == [*bands, str(Path.home()), *others]
+
+
+def test_a_suggested_command_quotes_only_the_paths_that_need_it():
+    assert as_argument("C:\\mapy\\Łódź_2.yaml") == "C:\\mapy\\Łódź_2.yaml"
+    assert as_argument("OneDrive - R&D/out") == '"OneDrive - R&D/out"'
 
 
 def test_help_prints_to_a_pipe_in_a_legacy_code_page():
