@@ -129,6 +129,13 @@ def test_bounds_between_pixel_edges_are_met_exactly(tmp_path):
     assert frame.area.tolist() == [14 * 25, 14 * 25]
 
 
+def test_polygons_far_from_the_extents_boundary_are_written_whole(tmp_path):
+    codes = np.ones((12, 12), int)
+    codes[5:7, 5:7] = 2
+    extent = shapely.Point(500_060, 3_999_940).buffer(55)
+    assert exported(project_of(tmp_path, codes, extent=extent), only="two").area.tolist() == [400]
+
+
 def test_an_object_that_the_extent_cuts_in_two_stays_one_feature(tmp_path):
     slit = shapely.box(500_019, 3_999_000, 500_021, 4_001_000)
     extent = shapely.box(500_000, 3_999_980, 500_040, 4_000_000).difference(slit)

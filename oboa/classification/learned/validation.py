@@ -129,7 +129,7 @@ def _least_squares_from_zero(design: np.ndarray, wanted: np.ndarray) -> np.ndarr
     `scipy.optimize.nnls` gives the same, but takes longer to import than the learners take to fit.
     """
     # The triangle of a QR decomposition poses the same problem in a few rows.
-    triangle = np.linalg.qr(np.column_stack([design, wanted]), mode="r")
+    triangle = np.asarray(np.linalg.qr(np.column_stack([design, wanted]), mode="r"))
     design, wanted = triangle[:, :-1], triangle[:, -1]
     choices = np.array([*product([False, True], repeat=design.shape[1])])
     tried = np.zeros(choices.shape)

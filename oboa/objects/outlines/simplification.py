@@ -77,14 +77,15 @@ def _find_arcs(marks: np.ndarray, points: np.ndarray, arcs: np.ndarray) -> int:
 def _walk(marks: np.ndarray, row: int, col: int, points: np.ndarray, used: int) -> int:
     """Follow an unused edge from this corner to a node, or back here. Returns the number of points in use."""
     marks[row, col] |= _NODE
-    mark = np.int64(marks[row, col])
+    mark = int(np.int64(marks[row, col]))
     points[used, 0], points[used, 1] = row, col
     used += 1
     while True:
-        heading = np.int64(mark & 1 == 0) + np.int64(mark & 3 == 0) + np.int64(mark & 7 == 0)
+        # The heading of an edge is the place of its bit. This is the lowest that is set.
+        heading = (mark & 1 == 0) + (mark & 3 == 0) + (mark & 7 == 0)
         marks[np.uint64(row), np.uint64(col)] = mark ^ 1 << heading
         row, col = step(row, col, heading)
-        mark = np.int64(marks[np.uint64(row), np.uint64(col)])
+        mark = int(np.int64(marks[np.uint64(row), np.uint64(col)]))
         points[np.uint64(used), 0], points[np.uint64(used), 1] = row, col
         used += mark >= VERTEX
         ends = _is_node(mark)
@@ -153,7 +154,7 @@ def _drops(points: np.ndarray, before: int, at: int, after: int, survivors: np.n
 
 @kernel
 def _point(points: np.ndarray, index: int) -> tuple[int, int]:
-    return np.int64(points[np.uint64(index), 0]), np.int64(points[np.uint64(index), 1])
+    return int(np.int64(points[np.uint64(index), 0])), int(np.int64(points[np.uint64(index), 1]))
 
 
 @kernel
