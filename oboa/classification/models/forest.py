@@ -91,7 +91,7 @@ class Forest(Learner):
     def memberships(self, inputs: np.ndarray) -> np.ndarray:
         require(self._last_column < inputs.shape[1], "a forest and its features")
         labels = self.mixtures.shape[1]
-        size = np.clip(_BATCH_BYTES // (4 * inputs.shape[1] + 10 * labels), 2048, 65_000)
+        size = np.clip(_BATCH_BYTES // (8 * inputs.shape[1] + 10 * labels), 2048, 65_000)
         shares = np.empty((labels, len(inputs)))
         for start in range(0, len(inputs), size):
             self._count_votes(inputs[start : start + size], shares[:, start : start + size])
@@ -108,16 +108,15 @@ class Forest(Learner):
         rows, width = inputs.shape
         # The kernels send NaN right, so the other splits read a copy in which it is below any threshold.
         has_gaps = bool(np.isnan(inputs.min()))
-        # An odd number of words keeps the table's rows from competing for the same lines of the cache.
-        table = _aligned_table(width * (1 + has_gaps), (-(-rows // WORD) | 1) * WORD)
-        table[:width, :rows], table[:width, rows:], columns = inputs.T, 0, self.columns
+        table, columns = np.empty((width * (1 + has_gaps), rows), np.float32), self.columns
+        table[:width] = inputs.T
         if has_gaps:
             np.fmax(table[:width], -np.inf, out=table[width:])
             columns = columns + (self.gaps_go_left != 0) * np.uint32(width)
-        places = sort_by_leaf(table, self.roots[0], columns, self.thresholds, self.children)[:rows]
-        votes = count_votes(
-            table, self.roots, columns, self.thresholds, self.children, self.outcomes, self.mixtures
-        )
+        words = _aligned_table(-(-rows // WORD), len(table) * WORD)
+        nodes = columns, self.thresholds, self.children
+        places = sort_by_leaf(table, self.roots[0], *nodes, words)
+        votes = count_votes(words, self.roots, *nodes, self.outcomes, self.mixtures)
         for counted, wanted in zip(votes, out, strict=True):
             # In its default mode, `take` would write to a copy first.
             counted.take(places, out=wanted, mode="clip")

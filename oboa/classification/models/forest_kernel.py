@@ -1,7 +1,8 @@
 """A forest's votes. A node tests a word of points at once, and so pays only once for all that reach it.
 
-`table` has a row of float32 values for each input and a column for each point, in whole words. The other
-arrays are those of a `Forest`, which has checked every index in them.
+`table` has a row of float32 values for each input and a column for each point. `words` has the same values in
+a row for each word of points, input after input. The other arrays are those of a `Forest`, which has checked
+every index in them.
 """
 
 from typing import Any
@@ -23,28 +24,33 @@ _index = np.uint64
 
 @kernel
 def sort_by_leaf(
-    table: np.ndarray, root: int, columns: np.ndarray, thresholds: np.ndarray, children: np.ndarray
+    table: np.ndarray,
+    root: int,
+    columns: np.ndarray,
+    thresholds: np.ndarray,
+    children: np.ndarray,
+    words: np.ndarray,
 ) -> np.ndarray:
-    """Put the points in the order of their leaves in one tree, and return the new place of each.
+    """Fill `words` with the points in the order of their leaves in one tree, and return each one's place.
 
     Points that go the same way in one tree mostly do in the others too, so a word then reaches few nodes.
     """
     inputs, points = table.shape
-    leaves, order = _leaves(table, root, columns, thresholds, children), np.empty(points, np.uint32)
+    leaves = _leaves(table, root, columns, thresholds, children)
     starts = np.zeros(leaves.max() + 2, np.uint32)
     for leaf in leaves:
         starts[leaf + 1] += 1
     for leaf in range(1, len(starts)):
         starts[leaf] += starts[leaf - 1]
-    places, values = np.empty(points, np.int64), np.empty(points, np.float32)
+    # The first point also fills the rest of the last word.
+    places, order = np.empty(points, np.int64), np.zeros(len(words) * WORD, np.uint32)
     for point, leaf in enumerate(leaves):
         places[point], order[starts[leaf]] = starts[leaf], point
         starts[leaf] += 1
     for row in range(inputs):
-        for place in range(points):
-            values[place] = table[row, place]
-        for place in range(points):
-            table[row, place] = values[order[place]]
+        for word in range(len(words)):
+            for bit in range(WORD):
+                words[word, row * WORD + bit] = table[row, order[word * WORD + bit]]
     return places
 
 
@@ -72,7 +78,7 @@ def _leaves(
 
 @kernel
 def count_votes(
-    table: np.ndarray,
+    words: np.ndarray,
     roots: np.ndarray,
     columns: np.ndarray,
     thresholds: np.ndarray,
@@ -81,13 +87,13 @@ def count_votes(
     mixtures: np.ndarray,
 ) -> np.ndarray:
     """The votes, with a row for each label. A point's do not depend on the other points."""
-    labels, points = mixtures.shape[1], table.shape[1]
+    labels, points = mixtures.shape[1], len(words) * WORD
     votes, whole_votes = np.zeros((labels, points)), np.empty((labels, WORD), np.uint16)
     # A visit is a node, then the bits of the points that reach it.
     visits, following, arrivals = np.empty((3, 2 * _TREES * WORD + 4), np.uint64)
     one, two = _index(1), _index(2)
-    for first in range(_index(0), _index(points), _index(WORD)):
-        whole_votes[:] = 0
+    for word in range(_index(len(words))):
+        first, whole_votes[:] = word * _index(WORD), 0
         for start in range(0, len(roots), _TREES):
             filled = arrived = _index(0)
             for tree in range(start, min(start + _TREES, len(roots))):
@@ -103,7 +109,7 @@ def count_votes(
                     arrivals[arrived], arrivals[arrived + one] = node, bits
                     arrived += two - two * is_split
                     bits *= is_split
-                    right = bits & _bits_above(table, _index(columns[node]), first, threshold)
+                    right = bits & _bits_above(words, word, _index(columns[node]) * _index(WORD), threshold)
                     following[queued], following[queued + one] = child, bits ^ right
                     queued += two * _index(bits != right)
                     following[queued], following[queued + one] = child + one, right
