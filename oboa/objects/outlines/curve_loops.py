@@ -23,6 +23,26 @@ def filter_weights() -> np.ndarray:
 
 
 @kernel
+def place_vertices(
+    vertices: np.ndarray,
+    to_map: tuple[complex, complex, complex],
+    across: complex,
+    down: complex,
+    points: np.ndarray,
+    lengths: np.ndarray,
+) -> None:
+    """Fill in each vertex's point on the map, and its metres to the next vertex.
+
+    `to_map` holds the steps of a column and a row, and the origin; `across` and `down` are in metres.
+    """
+    for index in range(len(vertices)):
+        col, row, following = vertices[index, 0], vertices[index, 1], min(index + 1, len(vertices) - 1)
+        points[index] = to_map[0] * col + to_map[1] * row + to_map[2]
+        step = across * (vertices[following, 0] - col) + down * (vertices[following, 1] - row)
+        lengths[index] = np.sqrt(step.real**2 + step.imag**2)
+
+
+@kernel
 def _sample(points: np.ndarray, spans: np.ndarray, samples: np.ndarray, sources: np.ndarray) -> None:
     """Fill each sample with the mean of its stretch of the arc. Single points would alias the staircase.
 

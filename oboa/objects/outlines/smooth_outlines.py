@@ -59,12 +59,12 @@ class _Curves:
 
     def __init__(self, arcs: Arcs, grid: Grid, metres: float, workspace: Workspace) -> None:
         self._arcs, self._workspace = arcs, workspace
-        cols, rows = arcs.vertices.T
         a, b, c, d, e, f = grid.transform[:6]
-        self._points = complex(a, d) * cols + complex(b, e) * rows + complex(c, f)
         east, north = grid.steps(grid.shape[0] / 2, grid.shape[1] / 2)
         across, down = east + 1j * north
-        self._lengths = np.abs(across * np.diff(cols, append=0) + down * np.diff(rows, append=0))
+        self._points, self._lengths = np.empty(len(arcs.vertices), complex), np.empty(len(arcs.vertices))
+        to_map = complex(a, d), complex(b, e), complex(c, f)
+        curve_loops.place_vertices(arcs.vertices, to_map, across, down, self._points, self._lengths)
         self._lengths[arcs.starts[1:] - 1] = 0
         self._shortest = _SHORTEST_STEP * min(abs(across), abs(down))
         # In map units, further than any point can move.
