@@ -288,8 +288,14 @@ def one_of(value: Any, known: Iterable[str], what: str) -> str:
 
 
 def expected(wanted: str, value: Any) -> OboaError:
-    kinds = {type(None): "nothing", list: "a list", dict: "entries of the form 'name: value'"}
-    found = kinds.get(type(value)) or (
-        f"'{value!s:.40}'" if isinstance(value, str | Real) else type(value).__name__
-    )
-    return OboaError(f"expected {wanted}, but found {found}.")
+    return OboaError(f"expected {wanted}, but found {_in_words(value)}.")
+
+
+def _in_words(value: Any) -> str:
+    if value is None:
+        return "nothing"
+    if isinstance(value, list):
+        return "a list"
+    if isinstance(value, dict):
+        return "entries of the form 'name: value'"
+    return f"'{value!s:.40}'" if isinstance(value, str | Real) else type(value).__name__

@@ -294,3 +294,8 @@ def test_a_no_break_space_from_a_web_page_is_named(tmp_path):
     )
     with pytest.raises(oboa.OboaError, match="Line 1 has a no-break space"):
         oboa.check(tmp_path / "rules.yaml")
+
+
+def test_a_mapping_in_place_of_a_number_is_described_in_words(folder):
+    ((*_, message),) = mistakes(folder, GOOD.replace("scale: 5", "scale: {value: 5}"))
+    assert message == "expected a number, but found entries of the form 'name: value'."
