@@ -135,7 +135,8 @@ class DrawnSamples(Result, Samples):
 def draw_samples(frame: Frame, design: Design, n: int | None, seed: int) -> DrawnSamples:
     """Draw about `n` points, or by default as many as `SizeAdvice` asks for. They have no labels yet."""
     if n is None:
-        advice = SizeAdvice(frame.names, frame.pixels, minimum=design.minimum or USUAL_MINIMUM)
+        minimum = USUAL_MINIMUM if design.minimum is None else design.minimum
+        advice = SizeAdvice(frame.names, frame.pixels, minimum=minimum)
         n = advice.stratified if design.name == "stratified" else advice.random
         design = replace(design, minimum=advice.minimum) if design.allocation == "minimum" else design
     rows, cols, units = draw(frame, design, n, seed)[0]

@@ -238,3 +238,10 @@ def test_mapped_and_estimated_areas_cover_the_same_ground():
     assert result.mapped_area.sum() == pytest.approx(result.area.sum()) == np.sum(strata != 3)
     both = oboa.compare_maps({"whole": strata, "north": np.ma.masked_where(~north, strata)}, of_north)
     assert [each.mapped_area.tolist() for each in both.assessments.values()] == [in_north.tolist()] * 2
+
+
+def test_a_minimum_of_zero_is_not_taken_for_the_default():
+    mapped = np.ones((100, 100), np.uint8)
+    mapped[0] = 2
+    assert oboa.sample(mapped).counts[1] == 50
+    assert oboa.sample(mapped, minimum=0).counts[1] == 3  # 1 % of the 289 points of a random sample
