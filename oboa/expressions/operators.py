@@ -59,12 +59,18 @@ def _comparison(symbol: str, operation: Callable[..., np.ndarray]) -> None:
         return result
 
 
+def _power(base: np.ndarray, exponent: np.ndarray) -> np.ndarray:
+    """numpy gives 1 for NaN ** 0 and for 1 ** NaN, which would turn nodata into a value."""
+    powers, undefined = np.power(base, exponent), np.isnan(base) | np.isnan(exponent)
+    return np.where(undefined, base + exponent, powers) if undefined.any() else powers
+
+
 _arithmetic("+", np.add)
 _arithmetic("-", np.subtract)
 _arithmetic("*", np.multiply)
 _arithmetic("/", np.divide)
 _arithmetic("%", np.mod)
-_arithmetic("**", np.power)
+_arithmetic("**", _power)
 _comparison("<", np.less)
 _comparison("<=", np.less_equal)
 _comparison(">", np.greater)
