@@ -160,7 +160,7 @@ def open_source(
     name = name or (Path(source).name if isinstance(source, str | Path) else f"the {role}")
     if not is_vector_source(source):
         grid = like.grid if like and hasattr(source, "ndim") else None
-        return open_raster(name, source, categorical=True, like=grid)
+        return open_raster(name, source, categorical=True, crs=crs, like=grid)
     return open_vector(name, source, field=field, layer=layer, crs=crs, label=label)
 
 

@@ -54,6 +54,11 @@ def is_remote(source: str) -> bool:
     return bool(_URL.search(source))
 
 
+def with_home(path: str | Path) -> str:
+    """A path with the home folder in place of a leading ~. A name such as ~scene.tif stays as it is."""
+    return os.path.expanduser(path)  # noqa: PTH111 - Path.expanduser raises on such a name
+
+
 def locate(source: str | Path, folder: str | Path = ".") -> str:
     """A path or GDAL dataset name with its file made absolute, counting from `folder`. URLs stay."""
     text = str(source)
@@ -65,7 +70,7 @@ def locate(source: str | Path, folder: str | Path = ".") -> str:
         text = unquote(re.sub(r"^file://(/(?=[A-Za-z]:))?", "", text))
     # A file's own name can look like a driver's prefix.
     prefix, path, rest = ("", text, "") if os.path.lexists(Path(folder, text)) else _split(text)
-    file = Path(folder, Path(path).expanduser()).absolute()
+    file = Path(folder, with_home(path)).absolute()
     # Inside an archive GDAL takes no backslashes, even on Windows.
     return prefix + (file.as_posix() if "/vsi" in prefix else str(file)) + rest
 

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from oboa.errors import OboaError, listing, suggest
+from oboa.inputs.datasets import with_home
 from oboa.inputs.label_fields import FOLDER_FIELD
 from oboa.inputs.products.finding import is_product
 from oboa.inputs.tables import CsvTable, find_column, read_table
@@ -117,7 +118,8 @@ def sqlite_address(path: Path, mode: str) -> str:
 
 def _file_and_layer(source: str | Path) -> tuple[Path, str | None]:
     """`fields.gpkg:parcels` names a layer of a file, unless a file has that whole name."""
-    file, _, layer = str(source).rpartition(":")
+    source = with_home(source)
+    file, _, layer = source.rpartition(":")
     names_layer = os.path.exists(file) and not os.path.exists(source)  # noqa: PTH110 - any text may come here
     return (Path(file), layer) if names_layer else (Path(source), None)
 

@@ -223,3 +223,24 @@ def test_a_map_of_bare_codes_is_matched_by_the_code_field_beside_the_names(tmp_p
     assert oboa.assess(bare, unnamed).matrix.tolist() == [[1, 0], [0, 2]]
     with pytest.raises(OboaError, match="match no class"):
         oboa.assess(bare, reference.assign(code=[1, 1, 2, 2]))
+
+
+def test_a_leading_tilde_is_the_home_folder_or_else_part_of_the_name(tmp_path, halves, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    four_points().to_file(tmp_path / "plots.gpkg")
+    assert oboa.assess("~/map.tif", "~/plots.gpkg").overall == 0.75
+    monkeypatch.chdir(tmp_path)
+    write_map(tmp_path / "~copy.tif", HALVES, NAMES)
+    assert oboa.assess("~copy.tif", "plots.gpkg").overall == 0.75
+    assert list(oboa.find_scenes({"image": "~c*.tif"})) == ["opy"]
+
+
+def test_a_raster_reference_takes_the_crs_that_it_lacks(tmp_path, halves):
+    with rasterio.open(halves) as dataset:
+        crs, profile = dataset.crs, dataset.profile | {"crs": None}
+    with rasterio.open(tmp_path / "truth.tif", "w", **profile) as dataset:
+        dataset.write(HALVES, 1)
+    with pytest.raises(OboaError, match="has no CRS"):
+        oboa.assess(halves, tmp_path / "truth.tif")
+    assert oboa.assess(halves, tmp_path / "truth.tif", crs=crs).overall == 1

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from oboa.errors import OboaError
+from oboa.inputs.datasets import with_home
 
 # Files that describe an image lie beside it, where a pattern that ends in * would match them too.
 _SIDECARS = (".aux.xml", ".ovr", ".msk")
@@ -21,7 +22,7 @@ def find_scenes(patterns: Mapping[str, str | Path]) -> dict[str, dict[str, Path]
     ``find_scenes({"image": "images/*.tif", "elevation": "dems/*_dem.tif"})`` pairs images/north.tif with
     dems/north_dem.tif, as the scene "north".
     """
-    texts = {name: Path(pattern).expanduser().as_posix() for name, pattern in patterns.items()}
+    texts = {name: Path(with_home(pattern)).as_posix() for name, pattern in patterns.items()}
     for name, text in texts.items():
         if "*" not in text:
             raise OboaError(
