@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from sklearn.covariance import EmpiricalCovariance
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 
 from oboa.classification.models.gaussian.gaussians import fit_gaussians, posteriors
@@ -19,6 +20,13 @@ NAMES = np.array(["ash", "beech", "oak"])
 VALUES = IMAGE[:, 0].T.astype(float)
 
 
+def quadratic_analysis(priors):
+    """The covariance is named, since whether the default divides by n or n - 1 depends on the release."""
+    return QuadraticDiscriminantAnalysis(
+        priors=priors, solver="eigen", covariance_estimator=EmpiricalCovariance()
+    )
+
+
 @pytest.fixture
 def scene():
     scene = scene_of(image=IMAGE)
@@ -31,7 +39,7 @@ def scene():
 )
 def test_pixels_and_objects_agree_with_quadratic_discriminant_analysis(scene, tmp_path, option, priors):
     add_table(scene, tmp_path, "expert", "class;prior\nOak;20\nash;70\nbeech;10\n")
-    oracle = QuadraticDiscriminantAnalysis(priors=priors).fit(VALUES[:180], CODES[:180])
+    oracle = quadratic_analysis(priors=priors).fit(VALUES[:180], CODES[:180])
     posterior = oracle.predict_proba(VALUES)[:, 2]
     assert named(scene.layer(f"likelihood(plots, image{option})")) == list(NAMES[oracle.predict(VALUES)])
     assert scene.layer(f"likelihood(plots, image, label=oak{option})").read()[0] == pytest.approx(
@@ -53,7 +61,7 @@ def test_agrees_with_scikit_learn_on_a_real_scene_with_gaps(scenes):
     valid = np.isfinite(pixels).all(axis=2)
     usable = valid[plots.rows, plots.cols]
     codes = plots.codes[usable] + 1
-    oracle = QuadraticDiscriminantAnalysis(priors=np.ones(len(set(codes))) / len(set(codes)))
+    oracle = quadratic_analysis(priors=np.ones(len(set(codes))) / len(set(codes)))
     oracle.fit(pixels[plots.rows, plots.cols][usable], codes)
     scene.add_input("whole", valid.astype(np.uint8))
     mapped = pickle.loads(pickle.dumps(scene.layer("likelihood(plots, where(whole, image))"))).read()
