@@ -72,3 +72,17 @@ def test_a_kernel_is_compiled_again_when_a_kernel_or_constant_in_another_file_ch
         (package / "inner.py").write_text(f"{start}@kernel\ndef g():\n    return {inner}\n")
         (package / "sizes.py").write_text(f"SIZE = {size}\n")
         assert int(subprocess.check_output(command, cwd=tmp_path)) == inner + size
+
+
+def test_the_rounds_of_merging_are_recompiled_after_an_edit_to_any_of_their_helpers(monkeypatch):
+    from oboa.segmentation.merging import rounds
+
+    helpers = {each.__module__ for each in vars(rounds).values() if numba.extending.is_jitted(each)}
+    assert "oboa.segmentation.merging.rewiring" in helpers
+    key_now, source = kernels._dependencies_key.__wrapped__, kernels._source
+    before = key_now(rounds.__name__)
+    for helper in helpers - {rounds.__name__}:
+        monkeypatch.setattr(
+            kernels, "_source", lambda name, edited=helper: source(name) + "#" * (name == edited)
+        )
+        assert key_now(rounds.__name__) != before, helper

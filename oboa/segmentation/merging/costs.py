@@ -1,6 +1,8 @@
 """The criterion's formulas: the heterogeneity of objects, the union of two, and what that union costs.
 
-They are worked out for two objects or edges at once, and for a group of four layers of each.
+The eight lanes hold two objects or edges at once, with a group of four layers of each. The cost of a merge is
+the heterogeneity of the union less that of its two parts. Heterogeneity is the sum of a colour term for each
+layer, the pixels times their standard deviation, and a term for the form.
 """
 
 from typing import Any, NamedTuple
@@ -18,12 +20,11 @@ from oboa.segmentation.merging.graph import (
     LOWER,
     PERIMETER,
     PIXELS,
-    inlined,
-    inner,
     mean_columns,
     new_table,
     row_width,
 )
+from oboa.segmentation.merging.inner_kernels import inlined, inner
 from oboa.segmentation.merging.lanes import LANES, as_floats, larger, load, repeat, root, store
 from oboa.segmentation.merging.row_pairs import (
     HALF,
@@ -89,6 +90,7 @@ def table_of(
 
 @inlined
 def _count_column(group: int, terms: Terms) -> int:
+    """Where a table with gaps starts to count the pixels that have a value in a group's layers."""
     return LAYERS + HALF * (2 * len(terms.colour) + group)
 
 
@@ -119,6 +121,7 @@ def _two_ends(edges: np.ndarray, end: int, edge: int) -> RowPair:
 
 @inlined
 def _form(pixels: Any, perimeter: Any, half_box: Any, terms: Terms) -> Any:
+    """The form's part of the heterogeneity. `half_box` is the height plus the width of the object's box."""
     return perimeter * (terms.compactness * root(pixels) + terms.smoothness * pixels / (2 * half_box))
 
 
@@ -145,7 +148,7 @@ def _measure_all(objects: np.ndarray, terms: Terms) -> None:
 def absorb_along(objects: np.ndarray, edges: np.ndarray, count: int, terms: Terms) -> None:
     """Overwrite the lower end of each edge with the union of both. No two of the edges share an object."""
     if count % 2:
-        # The last merge is then done in both halves of the lanes, which write the same numbers to one row.
+        # Edges are taken in pairs, so the last is paired with its copy. Both write the same to one row.
         for field in (LOWER, HIGHER, BORDER):
             edges[field, count] = edges[field, count - 1]
     # For most images, constants let the compiler drop the test for gaps and the loop over groups.
@@ -195,7 +198,10 @@ def cost_edges(
     sums: np.ndarray,
     costs: np.ndarray,
 ) -> None:
-    """Fill `costs` with the cost of merging along each of a run of edges. `sums` is room to work in."""
+    """Fill `costs` with the cost of merging along each edge from `start` to `stop`.
+
+    `sums` is room to work in. It and `costs` must hold the run, rounded up to a multiple of `LANES`.
+    """
     if _has_gaps(objects, terms):
         _sum_unions(objects, edges, start, stop, sums, terms, len(terms.colour), True)
     elif len(terms.colour) == 1:
@@ -243,13 +249,16 @@ def _sum_unions(
 
 @inlined
 def _row_sums(table: np.ndarray, row: int) -> Any:
+    """The sum of each of eight rows, from `row` on."""
     first, second, third, fourth = load_columns(table, row)
     return (first + third) + (second + fourth)
 
 
 @inner
 def cost_pixels(values: np.ndarray, y: int, up: int, left: int, terms: Terms, costs: np.ndarray) -> None:
-    """Fill `costs` with the cost of merging each pixel of line `y` with the one so far up and to the left.
+    """Fill `costs` with the cost of merging each pixel of line `y` with a neighbour.
+
+    That one lies `up` lines above and `left` columns to the left. The first `left` costs stay as they are.
 
     For two pixels, count times standard deviation is just their difference, so no table need be read.
     """

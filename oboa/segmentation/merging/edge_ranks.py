@@ -4,7 +4,8 @@ import numpy as np
 
 from oboa.runtime.kernels import kernel
 from oboa.segmentation.merging.costs import Terms, cost_edges
-from oboa.segmentation.merging.graph import BOTTOM, HIGHER, LOWER, RANK, RIGHT, Graph, inner, mixed, pad
+from oboa.segmentation.merging.graph import BOTTOM, HIGHER, LOWER, RANK, RIGHT, Graph, mixed, pad
+from oboa.segmentation.merging.inner_kernels import inner
 from oboa.segmentation.merging.row_pairs import HALF
 
 # The rank of an edge that costs more than the scale allows. It lies above the rank of infinity.
@@ -15,6 +16,7 @@ FORBIDDEN = 0xFFC00000
 # neighbour, and the sides of the tiles would show in the objects.
 LOT = 2**6 - 1
 
+# So many edges are costed at a time. It must be a multiple of `LANES`.
 _BATCH = 128
 _SIGN = 2**31
 

@@ -6,15 +6,15 @@ columns come the layers in groups of four: their means, then their sums of squar
 Where some pixels lack some layers, the table is wider. It then ends with the number of each object's pixels
 that have a value in each layer, and a layer adds to the heterogeneity through those pixels alone.
 
-An edge is one uint32 column, so that a kernel loads one field of eight edges at once.
+An edge is one uint32 column, so that a kernel loads one field of eight edges at once. No index is checked,
+and a loop's last step can reach past the last edge. So every list of edges has `LANES` spare columns.
 """
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from oboa.runtime.kernels import kernel
+from oboa.segmentation.merging.inner_kernels import inlined
 from oboa.segmentation.merging.lanes import LANES, repeat, store
 from oboa.segmentation.merging.row_pairs import HALF
 
@@ -31,20 +31,12 @@ Sides = tuple[int, ...]
 
 _CACHE_LINE = 64
 
-# These compile helpers that only other kernels call. They allocate nothing, so they skip reference counting.
-inner = partial(kernel, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
-inlined = partial(inner, forceinline=True)
-
-# Counters are unsigned, which spares every index numba's test for negative values.
-unsigned: Any = np.uint64
-signed: Any = np.int64
-
 
 class Graph(NamedTuple):
     """A table of objects, and one edge for each two that touch and share a zone."""
 
     objects: np.ndarray
-    edges: np.ndarray  # with at least `LANES` spare columns, into which kernels' last steps reach
+    edges: np.ndarray  # with its spare columns
     size: int  # the number of edges
 
     @property
@@ -74,7 +66,7 @@ def graph_of(objects: np.ndarray, first: np.ndarray, second: np.ndarray, borders
 
 @inlined
 def pad(edges: np.ndarray, count: int) -> None:
-    """Follow the last edge with some that join row 0 to itself, which a kernel can safely look up."""
+    """Fill the spare columns with edges from row 0 to itself, whose ends a kernel can safely look up."""
     store(edges[LOWER], count, repeat(np.uint32(0)))
     store(edges[HIGHER], count, repeat(np.uint32(0)))
 
@@ -99,6 +91,7 @@ def touches(row: np.ndarray, sides: Sides) -> bool:
 
 
 def row_width(layers: int, *, gaps: bool = False) -> int:
+    """The columns of a table of objects. The last group of layers is filled up to four."""
     return LAYERS + (3 if gaps else 2) * (layers + -layers % HALF)
 
 

@@ -19,16 +19,14 @@ from oboa.segmentation.merging.graph import (
     ZONE,
     Graph,
     Sides,
-    inner,
     mean_columns,
     new_edges,
     new_table,
     row_width,
-    signed,
     touches,
-    unsigned,
     with_counts,
 )
+from oboa.segmentation.merging.inner_kernels import inner, signed, unsigned
 from oboa.segmentation.merging.lanes import LANES, load, store
 
 
@@ -90,7 +88,11 @@ def _fill(
 
 @inner
 def _number_pixels(zones: np.ndarray, count: int, rows: np.ndarray) -> int:
-    """Give each pixel of a line its row. One outside the zones gets that of the next, which overwrites it."""
+    """Give each pixel of a line its row in the table, and return the new count of objects.
+
+    A pixel outside the zones shares the row of the next one inside, which overwrites it. The table has one
+    spare row for those that no such pixel follows.
+    """
     for x in range(len(zones)):
         rows[x] = count
         count += zones[x] != 0

@@ -4,17 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from oboa.segmentation.merging.graph import (
-    BORDER,
-    HIGHER,
-    LOWER,
-    RANK,
-    inlined,
-    inner,
-    mixed,
-    pad,
-    unsigned,
-)
+from oboa.segmentation.merging.graph import BORDER, HIGHER, LOWER, RANK, mixed, pad
+from oboa.segmentation.merging.inner_kernels import inlined, inner, unsigned
 from oboa.segmentation.merging.lanes import LANES, append, larger, load, repeat, smaller, store, take
 
 # `targets` gives the row that each row has been merged into. During a round, this bit is set in the targets
@@ -78,11 +69,12 @@ def unite_twins(moved: np.ndarray, count: int, slots: np.ndarray, waiting: np.nd
 
 @inlined
 def _take_slots(numbers: np.ndarray, places: np.ndarray, count: int, slots: np.ndarray) -> int:
-    """Give each slot to the first edge that wants it, and keep the other edges in the lists."""
+    """Give each slot to the first edge that wants it. The others move to the front, and are counted."""
+    # The edges write their slots from the last to the first, so the first one's number stays.
     for step in range(count):
         index = unsigned(count - 1 - step)
         slots[places[index]] = numbers[index]
-    # The spare lanes repeat the first edge, which has its slot.
+    # The places past the last edge repeat the first. That one has its slot, so they are never kept.
     store(numbers, count, repeat(numbers[0]))
     store(places, count, repeat(places[0]))
     left = 0

@@ -9,18 +9,9 @@ import numpy as np
 from oboa.runtime.kernels import kernel
 from oboa.segmentation.merging.costs import Terms, absorb_along
 from oboa.segmentation.merging.edge_ranks import FORBIDDEN, LOT, rank_edges
-from oboa.segmentation.merging.graph import (
-    BORDER,
-    HIGHER,
-    LOWER,
-    RANK,
-    Graph,
-    graph_of,
-    inner,
-    signed,
-    unsigned,
-)
+from oboa.segmentation.merging.graph import BORDER, HIGHER, LOWER, RANK, Graph, graph_of
 from oboa.segmentation.merging.hubs import absorb_suitors
+from oboa.segmentation.merging.inner_kernels import inner, signed, unsigned
 from oboa.segmentation.merging.lanes import LANES
 from oboa.segmentation.merging.rewiring import MERGED, SLOTS_PER_EDGE, put_back, set_aside, unite_twins
 from oboa.segmentation.merging.row_pairs import HALF, load_rows, store_rows
@@ -35,7 +26,8 @@ _FROZEN = 0
 # smooth slope, where no two objects choose each other, the ties let merging start.
 _BLUR = 2**21 - 1 - LOT
 
-# Merging crawls if in so many rounds on end, under this share of the objects that could merge do so.
+# Merging crawls if, for so many rounds in a row, under this share of the objects that could merge do so.
+# `absorb_suitors` then takes over.
 _SLOW_ROUNDS, _SLOW_SHARE = 16, 0.004
 
 
@@ -70,6 +62,7 @@ def _settle_strictly(
 
 
 def _frozen_now(frozen: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The flags of the first graph, moved to the `rows` that its objects have now."""
     return np.bincount(rows, frozen) > 0
 
 
@@ -91,6 +84,10 @@ def _regrouped(graph: Graph, targets: np.ndarray, terms: Terms) -> tuple[Graph, 
 def _run_rounds(
     graph: Graph, frozen: np.ndarray, targets: np.ndarray, terms: Terms, patience: float, crowd: int
 ) -> tuple[int, int, bool]:
+    """Merge in place, and fill `targets` with the new row of each old one.
+
+    Returns the objects and the edges that are left, as counts, and whether it stopped because it crawled.
+    """
     objects, edges, size = graph
     rows = len(objects)
     choices, free, chosen = np.empty(rows, np.int64), np.empty(rows, np.uint32), np.empty(rows, np.uint32)
@@ -177,6 +174,7 @@ def _mark(edges: np.ndarray, chosen: np.ndarray, merging: np.ndarray, targets: n
 
 @inner
 def _unmark(targets: np.ndarray, survivors: np.ndarray) -> None:
+    """Clear the survivors' `MERGED` bit. Absorbed rows keep theirs, since no edge leads to them any more."""
     for index in range(len(survivors)):
         targets[survivors[index]] = survivors[index]
 

@@ -70,12 +70,12 @@ def segment_scene(
     drafts = workspace.new_raster(scene, LABEL) if workspace.cluster else labels
     margin = MARGIN
     with workspace.shelf() as shelf:
-        while not (stages := _Tree(tiler, margin, workspace, shelf).climb(layers, zones, drafts)):
+        while not (records := _Tree(tiler, margin, workspace, shelf).climb(layers, zones, drafts)):
             log.info("Merges reached objects that had been set aside as finished. Segmenting again.")
             margin *= 4
     write = workspace.map_here if drafts is labels else workspace.map
-    deque(write(_write_labels, _label_tables(stages), drafts, labels), maxlen=0)
-    return labels, sum(len(stage.corners) for stage in stages)
+    deque(write(_write_labels, _label_tables(records), drafts, labels), maxlen=0)
+    return labels, sum(len(record.corners) for record in records)
 
 
 @dataclass
@@ -86,11 +86,11 @@ class _Tree:
     margin: int
     workspace: Workspace
     shelf: Shelf
-    stages: list[TileRecord] = field(default_factory=list)
+    records: list[TileRecord] = field(default_factory=list)
     held: int = 0
 
     def climb(self, layers: Sequence[Layer], zones: Raster | None, drafts: Raster) -> list[TileRecord]:
-        """Do all stages, and list them from the blocks upward. Empty if the margin was too narrow."""
+        """The record of each block and join, from the blocks upward. Empty if the margin was too narrow."""
         scene = self.tiler.scene
         self._require(self._block_bytes + scene[0] * scene[1] * _RECORD_BYTES_PER_PIXEL)
         sides = [BLOCK << level for level in range(1, ((max(scene) - 1) // BLOCK).bit_length() + 1)]
@@ -100,8 +100,8 @@ class _Tree:
         for side in sides:
             tiles = self._recorded(self._joined(tiles, side))
         (whole,) = tiles
-        self._require(self.held + _BYTES_TO_NUMBER * sum(len(stage.corners) for stage in self.stages))
-        return [] if whole.objects else self.stages
+        self._require(self.held + _BYTES_TO_NUMBER * sum(len(record.corners) for record in self.records))
+        return [] if whole.objects else self.records
 
     def _joined(self, tiles: Iterator[_Waiting], side: int) -> Iterator[tuple[_Waiting, TileRecord]]:
         """Join tiles into squares as they arrive, so that few wait at each level of the tree."""
@@ -129,10 +129,10 @@ class _Tree:
         return batch
 
     def _recorded(self, results: Iterator[tuple[_Waiting, TileRecord]]) -> Iterator[_Waiting]:
-        for tile, stage in results:
-            self.stages.append(stage)
-            self.held += tile.nbytes + stage.corners.nbytes
-            self.held += sum(rows.nbytes for rows in stage.sources.values())
+        for tile, record in results:
+            self.records.append(record)
+            self.held += tile.nbytes + record.corners.nbytes
+            self.held += sum(rows.nbytes for rows in record.sources.values())
             yield tile
 
     @property
@@ -190,7 +190,7 @@ def _segment_block(
         )
         for cut in cuts
     ]
-    tile, stage = _join([tile for tile, _ in parts], tiler, margin)
+    tile, record = _join([tile for tile, _ in parts], tiler, margin)
     draft = np.empty(window.shape, LABEL)
     for cut, (part, rows) in zip(cuts, parts, strict=True):
         _paint(
@@ -199,10 +199,10 @@ def _segment_block(
             cut.left,
             zone[cut.slices].astype(bool, order="C"),
             rows,
-            stage.sources[part.window],
+            record.sources[part.window],
         )
     drafts[window.slices] = draft
-    return _Waiting.on(shelf, tile), stage._replace(sources={})
+    return _Waiting.on(shelf, tile), record._replace(sources={})
 
 
 @kernel
@@ -220,8 +220,8 @@ def _paint(
 def _join_waiting(
     group: Sequence[_Waiting], tiler: Tiler, margin: int, shelf: Shelf
 ) -> tuple[_Waiting, TileRecord]:
-    tile, stage = _join([waiting.tile.get() for waiting in group], tiler, margin)
-    return _Waiting.on(shelf, tile), stage
+    tile, record = _join([waiting.tile.get() for waiting in group], tiler, margin)
+    return _Waiting.on(shelf, tile), record
 
 
 def _join(tiles: Sequence[Tile], tiler: Tiler, margin: int) -> tuple[Tile, TileRecord]:
@@ -235,19 +235,19 @@ def _join(tiles: Sequence[Tile], tiler: Tiler, margin: int) -> tuple[Tile, TileR
     return Tile(window, rest), TileRecord(window, top << 32 | left, sources)
 
 
-def _label_tables(stages: list[TileRecord]) -> list[tuple[Window, np.ndarray]]:
+def _label_tables(records: list[TileRecord]) -> list[tuple[Window, np.ndarray]]:
     """The label of each row of each block. Objects are numbered by the top, then the left of their boxes."""
-    order = np.argsort(np.concatenate([stage.corners for stage in stages]), kind="stable")
+    order = np.argsort(np.concatenate([record.corners for record in records]), kind="stable")
     numbers = np.empty(len(order), LABEL)
     numbers[order] = np.arange(1, len(order) + 1, dtype=LABEL)
-    finished = np.split(numbers, np.cumsum([len(stage.corners) for stage in stages[:-1]], dtype=int))
-    passed_on = {stages[-1].window: numbers[:0]}
+    finished = np.split(numbers, np.cumsum([len(record.corners) for record in records[:-1]], dtype=int))
+    passed_on = {records[-1].window: numbers[:0]}
     tables = []
-    for stage, own in zip(reversed(stages), reversed(finished), strict=True):
-        table = np.concatenate([own, passed_on.pop(stage.window)])
-        passed_on.update({window: table[rows] for window, rows in stage.sources.items()})
-        if not stage.sources:
-            tables.append((stage.window, table))
+    for record, own in zip(reversed(records), reversed(finished), strict=True):
+        table = np.concatenate([own, passed_on.pop(record.window)])
+        passed_on.update({window: table[rows] for window, rows in record.sources.items()})
+        if not record.sources:
+            tables.append((record.window, table))
     return tables
 
 

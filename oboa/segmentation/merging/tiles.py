@@ -22,12 +22,12 @@ from oboa.segmentation.merging.graph import (
     Graph,
     Sides,
     graph_of,
-    inlined,
     new_table,
     row_width,
     touches,
     with_counts,
 )
+from oboa.segmentation.merging.inner_kernels import inlined
 from oboa.segmentation.merging.pixel_graph import PixelGraphs
 from oboa.segmentation.merging.rounds import settle
 
