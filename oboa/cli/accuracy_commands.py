@@ -9,8 +9,9 @@ import click
 
 from oboa.accuracy.jobs import drawing, scoring
 from oboa.accuracy.jobs.arguments import Argument, arguments_of, description_of
-from oboa.cli.command import PATH, Command, new_names
+from oboa.cli.command import Command
 from oboa.cli.printing import show, staged
+from oboa.cli.shared_options import PATH, new_names
 from oboa.export.formats import RESULT_SUFFIXES, SAMPLE_SUFFIXES, VECTOR_FORMATS, VECTOR_SUFFIXES
 
 _RESULT_FILES = "Also write a .csv, .json, .txt or .html file, or a plot as .png, .svg or .pdf."

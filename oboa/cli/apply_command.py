@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 import oboa
-from oboa.cli.command import PATH, Command, cluster_options, out_option, resource_options
+from oboa.cli.command import Command
 from oboa.cli.ruleset_commands import each_option, scene_options, show_outcomes, show_run
+from oboa.cli.shared_options import PATH, cluster_options, out_option, resource_options
 
 
 @click.command(cls=Command)

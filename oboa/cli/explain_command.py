@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 import oboa
-from oboa.cli.command import PATH, Command
+from oboa.cli.command import Command
+from oboa.cli.shared_options import PATH
 
 
 def _coordinate(text: str) -> float:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from oboa.cli.command import Command, plugin_option
+from oboa.cli.command import Command
+from oboa.cli.shared_options import plugin_option
 
 if TYPE_CHECKING:
     from oboa.expressions.functions import Declaration

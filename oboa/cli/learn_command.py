@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 import oboa
-from oboa.cli.command import (
-    Command,
+from oboa.cli.command import Command
+from oboa.cli.ruleset_commands import show_run
+from oboa.cli.shared_options import (
     bands_option,
     cluster_options,
     dem_option,
@@ -15,7 +16,6 @@ from oboa.cli.command import (
     out_option,
     resource_options,
 )
-from oboa.cli.ruleset_commands import show_run
 
 
 @click.command(cls=Command)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import oboa
-from oboa.cli import command
-from oboa.cli.command import (
+from oboa.cli import shared_options
+from oboa.cli.command import Command, show_error
+from oboa.cli.shared_options import (
     PATH,
-    Command,
     cluster_options,
     extent_option,
     new_names,
@@ -20,7 +20,6 @@ from oboa.cli.command import (
     pairs,
     plugin_option,
     resource_options,
-    show_error,
 )
 from oboa.errors import OboaError, as_argument, listing
 from oboa.runtime.progress import log
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
     from oboa.project.project import Project
 
 
-scene_options = command.options(
+scene_options = shared_options.options(
     click.option(
         "--input",
         "inputs",
@@ -50,7 +49,7 @@ scene_options = command.options(
     extent_option,
     plugin_option,
 )
-ruleset_options = command.options(click.argument("ruleset", type=PATH), scene_options)
+ruleset_options = shared_options.options(click.argument("ruleset", type=PATH), scene_options)
 each_option = click.option(
     "--each",
     multiple=True,

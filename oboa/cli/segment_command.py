@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 import oboa
-from oboa.cli.command import (
+from oboa.cli.command import Command
+from oboa.cli.shared_options import (
     PATH,
     SHARE,
-    Command,
     cluster_options,
     extent_option,
     image_argument,

@@ -7,13 +7,20 @@ from typing import Any
 
 import click
 
-from oboa.cli.command import PATH, Command, extent_option, image_argument, plugin_option, resource_options
+from oboa.cli.command import Command
+from oboa.cli.shared_options import (
+    extent_option,
+    image_argument,
+    out_option,
+    plugin_option,
+    resource_options,
+)
 from oboa.errors import OboaError
 
 
 @click.command(cls=Command)
 @image_argument
-@click.option("--out", type=PATH, default="out", show_default=True, metavar="DIR", help="The output folder.")
+@out_option
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="By default, any free one."
 )
