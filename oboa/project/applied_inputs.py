@@ -35,7 +35,7 @@ Record = dict[str, Any]
 def open_inputs(draft: Draft, records: Record, given: Mapping[str, Any], before: Grid, folder: Path) -> None:
     """Open a saved project's inputs for a new scene, and cut that to the ruleset's extent.
 
-    `before` is the project's grid, and `folder` is where it was saved.
+    `given` has each new input's options. `before` is the project's grid, and `folder` is where it was saved.
     """
     if strangers := sorted(given.keys() - records.keys()):
         raise OboaError(f"The project has no input '{listing(strangers)}'. {suggest(strangers[0], records)}")
@@ -76,9 +76,8 @@ def moved_samples(samples: Samples, before: Grid, grid: Grid) -> Samples | None:
     return replace(samples, rows=rows, cols=cols, codes=codes, sites=sites, shapes=near)
 
 
-def _open_given(draft: Draft, name: str, record: Record, source: Any) -> None:
+def _open_given(draft: Draft, name: str, record: Record, own: Record) -> None:
     saved = saved_options(record, given=True)
-    own = dict(source) if isinstance(source, Mapping) and "path" in source else {"path": source}
     entry = {option: each for option, each in saved.items() if option not in _OF_ONE_FILE} | own
     alone = None
     with suppress(OboaError):

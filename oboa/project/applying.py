@@ -18,7 +18,7 @@ from oboa.project.batches.batch import BatchProcess, SceneOutcome, run_scenes
 from oboa.project.lineage import has_classes_from_python
 from oboa.project.plugins import Plugins, load_plugins
 from oboa.project.project import Project
-from oboa.project.running import STANDARD_FILES, from_here, running
+from oboa.project.running import STANDARD_FILES, inputs_from_here, running
 from oboa.project.saved.opening import project_file, reading
 from oboa.project.saved.saved_fits import read_fits
 from oboa.project.saved.saved_grid import read_grid
@@ -40,6 +40,8 @@ from oboa.scene.grid import Grid
 _LABELLED = ("samples", "reference")
 # With this share of the ground unlike its samples, a model is worth a warning.
 _MOSTLY = 0.5
+# So is a feature that lies outside its samples' range on this share, even if distances over all are small.
+_NEARLY_ALL = 0.9
 
 
 def apply(
@@ -146,7 +148,9 @@ class TrainedProcess:
         self, project: Project, inputs: Mapping[str, Any], params: Mapping[str, Any], extent: Any
     ) -> Callable[[Project], None]:
         """Check the process against a scene, and give the function that runs it in an empty project."""
-        draft = self._draft(project, inputs, extent)
+        # The run opens the inputs again, and gives their notes then.
+        with silenced():
+            draft = self._draft(project, inputs, extent)
         known = self.process[-1].definitions["params"]
         if strangers := sorted(params.keys() - known.keys()):
             raise OboaError(
@@ -180,8 +184,8 @@ class TrainedProcess:
         draft = project.draft()
         draft.ruleset = Ruleset(plugins=self.plugins).with_extent(extent)
         draft.outputs.inputs.update([self.file] if self.file else [])
-        given = {name: _from_here(source) for name, source in inputs.items()}
-        open_inputs(draft, self.inputs, given, self.grid, self.file.parent if self.file else Path())
+        folder = self.file.parent if self.file else Path()
+        open_inputs(draft, self.inputs, inputs_from_here(inputs), self.grid, folder)
         return draft
 
     def _in_force(self, draft: Draft, step: ProcessStep, params: Mapping[str, float]) -> Ruleset:
@@ -249,12 +253,6 @@ def _require_same_size(draft: Draft, step: ProcessStep, params: Mapping[str, flo
             )
 
 
-def _from_here(source: Any) -> Any:
-    if isinstance(source, Mapping) and "path" in source:
-        return {**source, "path": from_here(source["path"])}
-    return from_here(source)
-
-
 def _without_absent(entries: Sequence[Any], absent: set[str], left_out: list[str]) -> list[dict[str, Any]]:
     """The steps that can run without the `absent` samples. Those that the others would make join `absent`."""
     kept = []
@@ -308,6 +306,12 @@ def _report_unlike_ground(project: Project) -> None:
     with project.outputs.writing(UNLIKE_RASTER) as path:
         layers = [each.distances for each in unlike.by_model.values()]
         write_layers(path, layers, project.scene.grid, project.workspace, smooth=False)
-    for name, share in unlike.shares.items():
-        if share > _MOSTLY:
-            log.warning(f"{share:.0%} of this scene is unlike anything that {name} was trained on.")
+    for name, found in unlike.by_model.items():
+        feature, outside = max(found.outside.items(), key=lambda item: item[1], default=("", 0.0))
+        if found.share > _MOSTLY:
+            log.warning(f"{found.share:.0%} of this scene is unlike anything that {name} was trained on.")
+        elif outside > _NEARLY_ALL:
+            log.warning(
+                f"On {outside:.0%} of this scene, {feature} is outside the range that {name} was trained on, "
+                "so the map may be wrong throughout. Check it, or train on samples of this scene."
+            )

@@ -23,7 +23,7 @@ from oboa.report.beacon import REPORT, announce
 from oboa.ruleset.checking import check_ruleset
 from oboa.ruleset.document import read_document
 from oboa.ruleset.options import Flag
-from oboa.ruleset.sections import open_input
+from oboa.ruleset.sections import FILE_OPTIONS, open_input
 from oboa.runtime.progress import log
 from oboa.scene.scene import Given
 
@@ -72,7 +72,8 @@ def run(
     Parameters
     ----------
     ruleset : its file, or what `check` has returned.
-    inputs : other files, or arrays or GeoDataFrames, for some of the ruleset's inputs.
+    inputs : other files, or arrays or GeoDataFrames, for some of the ruleset's inputs. These keep their
+        options, apart from those that a mapping gives beside its `path`.
     params : other values for some of its params.
     extent : the ground to map, in place of the ruleset's own extent.
     plugins : Python files with custom functions, which only this run and its project get to see.
@@ -102,7 +103,7 @@ def checked_for(
     """The ruleset in a file, checked against the output folder of an empty project."""
     draft = project.draft()
     draft.ruleset = Ruleset(plugins=functions).with_extent(extent)
-    draft.given = {"inputs": from_here(dict(inputs or {})), "params": dict(params or {})}
+    draft.given = {"inputs": inputs_from_here(inputs or {}), "params": dict(params or {})}
     ruleset = check_ruleset(draft, read_document(Path(file)))
     project.outputs.check_plan(*STANDARD_FILES)
     if draft.scene.image.name not in draft.given["inputs"]:
@@ -202,6 +203,15 @@ def _write_standard_files(project: Project, live: bool) -> None:
 def _was_dissolved(project: Project, level: str) -> bool:
     asked = [record.options.get("dissolve", False) for record in project.history if record.level == level]
     return any(Flag("").parse(each, project.draft()) for each in asked)
+
+
+def inputs_from_here(inputs: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The caller's inputs, each as its `path` and any other options that came with it."""
+    entries = {}
+    for name, source in inputs.items():
+        entry = dict(source) if is_mapping(source) and "path" in source else {"path": source}
+        entries[name] = entry | {key: from_here(entry[key]) for key in entry.keys() & FILE_OPTIONS}
+    return entries
 
 
 def from_here(source: Any) -> Any:

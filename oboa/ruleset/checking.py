@@ -117,9 +117,9 @@ def _sections_in_force(draft: Draft, data: Mapping[str, Any]) -> dict[str, Any]:
             if section == "params":
                 entries[name] = given[name]
             else:
-                # Only the path is replaced; the input's other options stay.
+                # The options that the caller does not give stay.
                 options = entries[name] if isinstance(entries[name], Mapping) else {}
-                entries[name] = {**options, "path": given[name]}
+                entries[name] = {**options, **given[name]}
         sections[section] = entries
     return sections
 

@@ -155,6 +155,9 @@ INPUT_SETTINGS = {
     "background": Setting(_Background("In a vector, the class or value of ground with no feature."), None),
 }
 
+# The options of an input that name files.
+FILE_OPTIONS = ("path", "metadata")
+
 PARAM_SETTINGS = {
     "value": Setting(Number("The value that runs use.")),
     "between": Setting(ListOf("The lowest and highest value that `oboa tune` may try.", Number("")), None),

@@ -192,7 +192,9 @@ def train(
     fitted = train_model(model, recipe, objects, scene.samples(samples), domain.chosen())
     project.ruleset = with_label_classes(project.ruleset, fitted.labels)
     report = TrainingReport(model, fitted)
-    project.keep(f"model {model}", report, to)
+    # Under `oboa.apply` these figures are another scene's, and would pass for the accuracy of this map.
+    if not (project.fits.kept and project.fits.kept.steps):
+        project.keep(f"model {model}", report, to)
     return report
 
 

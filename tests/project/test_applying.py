@@ -153,6 +153,39 @@ def test_a_model_from_train_travels_and_reports_unlike_ground(here):
     assert applied.levels["cells"].classes.tolist()[4:12] == truth(AWAY)[4:12]
     assert applied.results["unlike ground"].shares["cover"] >= 1 / 6
     assert applied.levels["cells"].trained_on[0].name == "plots"
+    assert "model cover" in project.results and "model cover" not in applied.results
+
+
+def test_a_band_that_is_out_of_range_everywhere_gives_a_warning(here, caplog):
+    def with_blue(usual):
+        # One cloud spreads the samples' blue so far that a shift in the rest hardly adds to distances.
+        blue = np.full((1, 16, 48), usual, np.float32)
+        blue[:, :4, :4] = 5000
+        return write(f"{usual}.tif", np.concatenate([pixels(HOME), blue]), bands=("red", "nir", "blue"))
+
+    project = session(image=with_blue(50))
+    classify(project, "nearest(plots, mean(image))")
+    away(project, inputs={"image": "50.tif"})
+    assert "outside the range" not in caplog.text
+    applied = away(project, inputs={"image": with_blue(45)})
+    assert max(applied.results["unlike ground"].shares.values()) < 0.5
+    assert "mean(blue) is outside the range" in caplog.text
+
+
+def test_an_input_that_stays_is_named_once(here, caplog):
+    caplog.set_level("INFO", "oboa")
+    project = session(height=write("height.tif", pixels(HOME)[:1], bands=["height"]))
+    away(project, inputs={"image": "home.tif"})
+    assert caplog.text.count("'height' stays height.tif") == 1
+
+
+def test_run_takes_an_input_with_options_as_apply_does(here, monkeypatch):
+    (here / "survey").mkdir()
+    monkeypatch.chdir(here / "survey")
+    checks = plots(HOME, [13])
+    checks.assign(seen=checks["label"], label="water").to_file("visit.gpkg")
+    given = {"checks": {"path": "visit.gpkg", "field": "seen"}}
+    assert oboa.run("../rules.yaml", inputs=given).results["accuracy of cells"].overall == 1
 
 
 def test_a_series_of_another_year_must_have_about_the_same_dates(here):
