@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from oboa.inputs.products.sensors import sentinel2_role
 from oboa.inputs.rasters import RasterInput
 from oboa.project.project import Project
 from oboa.runtime.blocks import Window
+from oboa.runtime.files.outputs import Outputs
 from oboa.runtime.progress import log
 from oboa.runtime.workspace import Workspace
 from oboa.scene.alignment import whole_pixel_offset
@@ -30,6 +32,7 @@ _ROLES = {
 _FILLS, _WHITE = (0, -9999, -32767, -32768, 32767, 65535), 255
 # A collar shows as a run of this many pixels along the image's edge, equal in every band.
 _RUN = 16
+_EXTENT_FILE = "extent.gpkg"
 
 
 class FirstInputs:
@@ -64,6 +67,17 @@ class FirstInputs:
             commented(f"{name}: {quoted_path(dem, self._folder)}", "aligned to the image for you")
         )
         return name
+
+    def save_extent(self, outputs: Outputs) -> None:
+        """Write an extent that was given as shapes to a file, since a ruleset can only name one."""
+        if self._extent is None or isinstance(extent_entry(self._extent, {}).get("path", ""), str | PathLike):
+            return
+        from geopandas import GeoSeries
+
+        grid = self.project.scene.grid
+        with outputs.writing(_EXTENT_FILE) as path:
+            GeoSeries([grid.footprint], crs=grid.crs).to_file(path, layer="extent")
+        self._extent = self._folder / _EXTENT_FILE
 
     def text(self, others: Mapping[str, Sequence[str]]) -> str:
         """The inputs, the extent and the other sections that have any lines, indented under their titles."""

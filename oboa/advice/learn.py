@@ -34,6 +34,9 @@ def learn(
     image: Any,
     samples: Any,
     *,
+    field: str | None = None,
+    label: str | None = None,
+    background: str | None = None,
     dem: str | Path | None = None,
     deep: bool = False,
     bands: Sequence[str] | None = None,
@@ -50,7 +53,9 @@ def learn(
     ----------
     image : a file or product, a list of them, or a mapping of `path` and other options of an input.
     samples : points or polygons with a class each, or a raster of classes: a file, a GeoDataFrame, or a
-        mapping of `path` and options such as `field`.
+        mapping of `path` and other options of an input.
+    field : the samples' field that holds the class, if that is unclear.
+    label, background : the class of all polygons, in a file with no such field, and of the ground outside.
     dem : an elevation model, on any grid.
     deep : whether to add what a pretrained network sees. It needs the extra `oboa[deep]`.
     bands : names for all bands, or the bands to use of a product.
@@ -58,7 +63,8 @@ def learn(
     """
     if deep:
         require_extra()
-    folder, labelled = Path(out), as_options(samples)
+    named = {"field": field, "label": label, "background": background}
+    folder, labelled = Path(out), as_options(samples) | {key: each for key, each in named.items() if each}
     inputs = FirstInputs(image, folder, bands, extent)
     project = inputs.project
     if not is_vector_source(labelled["path"]):
@@ -73,6 +79,7 @@ def learn(
             with outputs.writing("samples.gpkg") as path:
                 labelled["path"].to_file(path)
             labelled["path"] = folder / "samples.gpkg"
+        inputs.save_extent(outputs)
         inputs.lines += [f"{name}:", *(f"  {line}" for line in option_lines(labelled, folder))]
         size = f"size: {object_size(project.scene.grid)}"
         sections = {

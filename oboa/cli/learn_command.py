@@ -40,5 +40,4 @@ def learn(image: Any, samples: str, **options: Any) -> None:
     oboa learn scene.tif plots.gpkg --dem dem.tif
     oboa learn drone.tif points.gpkg --deep --out roofs
     """
-    given = {name: value for name in ("field", "label", "background") if (value := options.pop(name))}
-    show_run(oboa.learn(image, {"path": samples, **given}, **options))
+    show_run(oboa.learn(image, samples, **options))

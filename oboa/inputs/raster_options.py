@@ -163,6 +163,11 @@ def _open_part(
     if isinstance(part, str):
         _refuse_folder_of_bands(part)
         return file_source(part, categorical=categorical, nodata=nodata, names=names, raw=raw)
+    if hasattr(part, "columns"):
+        raise OboaError(
+            f"The input '{name}' is given a table with no geometry. Make it a GeoDataFrame, for example with "
+            "geopandas.points_from_xy, or save it as CSV and give that file."
+        )
     if hasattr(part, "ndim") or isinstance(part, Variable):
         return array_source(
             name, part, categorical=bool(categorical), nodata=nodata, like=like, scaled=scaled

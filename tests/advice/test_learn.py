@@ -2,6 +2,7 @@ import geopandas
 import numpy as np
 import pytest
 import rasterio
+import shapely
 from affine import Affine
 from rasterio.crs import CRS
 
@@ -79,6 +80,32 @@ def test_samples_may_be_a_geodataframe_or_a_raster_of_codes(folder, tmp_path):
     project = oboa.learn(folder / "image.tif", labels, out=tmp_path / "raster")
     assert project.models["cover"].labels == ("1", "2", "3")
     assert np.mean((codes(tmp_path / "raster") == TRUTH + 1)[:, 40:]) > 0.8
+
+
+@pytest.mark.parametrize("form", ["frame", "series", "polygon"])
+def test_an_extent_from_python_is_saved_for_the_ruleset(folder, tmp_path, form):
+    polygon = shapely.box(500_000, 4_999_400, 500_700, 5_000_000)
+    series = geopandas.GeoSeries([polygon], crs=32633).to_crs(3035)
+    extent = {"frame": series.to_frame("geometry"), "series": series, "polygon": polygon}[form]
+    oboa.learn(folder / "image.tif", folder / "plots.gpkg", extent=extent, out=tmp_path)
+    mapped = geopandas.read_file(tmp_path / "map.gpkg", layer="map")
+    assert mapped.area.sum() == pytest.approx(polygon.area, rel=1e-4)
+    assert "extent.gpkg" in (tmp_path / "ruleset.yaml").read_text(encoding="utf-8")
+
+
+def test_python_names_the_field_as_the_command_does(folder, tmp_path):
+    points = located(plots(TRUTH))
+    points = points.set_axis(["cover", "geometry"], axis=1).assign(surveyor="A")
+    project = oboa.learn(folder / "image.tif", points, field="cover", out=tmp_path)
+    assert project.models["cover"].labels == COVERS
+
+
+def test_a_table_without_geometry_is_refused_with_the_remedy(folder, tmp_path):
+    table = located(plots(TRUTH)).get_coordinates().assign(label="crop")
+    with pytest.raises(oboa.OboaError, match="Make it a GeoDataFrame"):
+        oboa.learn(folder / "image.tif", table, out=tmp_path)
+    with pytest.raises(oboa.OboaError, match="Make it a GeoDataFrame"):
+        oboa.assess(folder / "out/map.tif", table)
 
 
 def test_an_edited_ruleset_is_not_lost(folder, tmp_path):
