@@ -9,10 +9,12 @@ import shapely
 from oboa.errors import OboaError, suggest
 from oboa.inputs.burning import burn_sites, pixels_under
 from oboa.inputs.vectors import VectorInput
+from oboa.objects.groups import connected_groups
 from oboa.objects.measure import metres
 from oboa.objects.network import Decision, ObjectNetwork
 from oboa.objects.objects import Objects
 from oboa.objects.reshape.dividing import divide_finer_levels, divided
+from oboa.objects.reshape.joining import joined_level, may_join
 from oboa.runtime.blocks import Raster, Window
 from oboa.runtime.keys import key_of
 from oboa.samples.samples import Samples, code_named, encode_labels
@@ -30,7 +32,7 @@ def correct(objects: Objects, source: VectorInput, step: str) -> tuple[np.ndarra
     """
     network, grid = objects.network, objects.scene.grid
     codes = _class_codes(source, network)
-    sites = np.full(len(objects), -1)
+    sites, polygon_sites = np.full(len(objects), -1), np.empty(0, np.int64)
     if (codes >= 0).any():
         source.load(objects.scene.workspace, grid.crs)
         shapes = source.frame(grid.crs, grid).geometry
@@ -38,17 +40,34 @@ def correct(objects: Objects, source: VectorInput, step: str) -> tuple[np.ndarra
         is_point = shapely.get_dimensions(shapes.to_numpy()) == 0
         drawn, drawn_sites = _to_burn(shapes[~is_point], grid)
         sites = _cut_by_shapes(objects, drawn, drawn_sites, source) if len(drawn) else sites
+        polygon_sites = drawn_sites[shapely.get_dimensions(drawn) == 2]
         points = shapes[is_point].explode()
         pixels = pixels_under(points.to_numpy(), points.index.to_numpy(), grid)
         sites = _place_points(objects, pixels, codes, sites)
         _note_as_training(objects, source, pixels, drawn, codes)
     rows = np.flatnonzero(sites >= 0)
-    sites, areas = sites[rows], metres.areas(objects.partition, grid)[rows]
-    differs = objects.class_codes[rows] != codes[sites]
-    evidence = {source.name: {"number of the correction": sites + 1.0}}
-    network.set_classes(objects.name, rows, codes[sites], Decision(step, evidence), edited=True)
-    names = np.array([*network.classes.names, None], object)[codes]
-    return names, np.bincount(sites, areas, len(codes)), np.bincount(sites, areas * differs, len(codes))
+    areas = metres.areas(objects.partition, grid)[rows]
+    differs = objects.class_codes[rows] != codes[sites[rows]]
+    covered, changed = (np.bincount(sites[rows], each, len(codes)) for each in (areas, areas * differs))
+
+    sites = _join_pieces(objects, sites, polygon_sites)
+    rows = np.flatnonzero(sites >= 0)
+    evidence = {source.name: {"number of the correction": sites[rows] + 1.0}}
+    network.set_classes(objects.name, rows, codes[sites[rows]], Decision(step, evidence), edited=True)
+    return np.array([*network.classes.names, None], object)[codes], covered, changed
+
+
+def _join_pieces(objects: Objects, sites: np.ndarray, polygon_sites: np.ndarray) -> np.ndarray:
+    """Make one object of the pieces under each polygon, and return the site of each object that remains."""
+    level, drawn = objects.level, np.isin(sites, polygon_sites)
+    if not drawn.any():
+        return sites
+    first, second = level.partition.edges[:2]
+    joined = drawn[first] & (sites[first] == sites[second])
+    joined &= may_join(level, objects.network.parent(level.name), first, second)
+    groups = connected_groups(len(sites), first[joined], second[joined])
+    objects.network.replace(joined_level(level, groups))
+    return sites[np.unique(groups, return_index=True)[1]]
 
 
 def _note_as_training(

@@ -102,8 +102,8 @@ def edit(
 ) -> None:
     """Apply corrections by their position, so that they hold after any rerun and at any scale.
 
-    A polygon cuts the objects that it crosses and gives its class to all inside it. A point gives its class
-    to the object under it. Later steps leave those objects alone.
+    A polygon cuts the objects that it crosses and makes one object, of its class, of all inside it. A point
+    gives its class to the object under it. Later steps leave those objects alone.
     """
     from oboa.report.correction_table import CorrectionTable
     from oboa.segmentation.corrections import correct

@@ -58,6 +58,24 @@ def test_a_polygon_cuts_every_level_and_gives_the_same_map_at_any_scale(correcte
     assert project.results["corrections of stands"].changed.tolist() == [3300, 1200]
 
 
+@pytest.mark.parametrize("size", [1, 4, 12])
+def test_each_polygon_becomes_one_object_even_beside_another_of_its_class(corrected, size):
+    project = corrected((box(1, 2, 6, 10), "pine"), (box(6, 2, 11, 7), "pine"), size=size)
+    written = project.levels["stands"].to_geodataframe()
+    pines = written[written["class"] == "pine"].geometry
+    assert len(pines) == 2
+    assert pines.iloc[0].equals(box(1, 2, 6, 10)) and pines.iloc[1].equals(box(6, 2, 11, 7))
+
+
+def test_a_polygon_joins_nothing_across_the_border_of_a_parent(corrected):
+    project = corrected((box(1, 1, 7, 3), "pine"))
+    project.segment("cells", below="trees", method="chessboard", size=1)
+    project.edit("cells", source="corrections")
+    cells = project.levels["cells"]
+    assert np.array_equal(cells.parents[cells.labels - 1], project.levels["trees"].labels)
+    assert sorted(cells["pixels"][cells.classes == "pine"]) == [1, 1, 1, 1, 2, 2, 2, 2]
+
+
 def test_a_point_relabels_its_object_and_the_report_counts_what_changed(corrected, tmp_path):
     project = corrected(
         (point(5, 1), "pine"), (point(0, 0), "oak"), (point(50, 0), "pine"), (point(9, 9), None)
