@@ -16,7 +16,8 @@ from oboa.inputs.fingerprints import Fingerprint
 from oboa.inputs.label_fields import LABEL_FIELD, USUAL_FIELDS, filled_fields, plain_label_field
 from oboa.inputs.tables import find_column, name_key
 from oboa.inputs.vector_codes import pixel_values
-from oboa.inputs.vector_files import BareFeatures, VectorSource, open_vector_source
+from oboa.inputs.vector_files import open_vector_source
+from oboa.inputs.vector_formats.vector_source import BareFeatures, VectorSource
 from oboa.runtime.blocks import Raster, Window
 from oboa.runtime.keys import key_of
 from oboa.runtime.workspace import Workspace

@@ -17,8 +17,9 @@ from geopandas.testing import assert_geodataframe_equal
 from rasterio.crs import CRS
 
 from oboa.errors import OboaError
-from oboa.inputs import placing, vector_files
+from oboa.inputs import placing
 from oboa.inputs.vector_files import is_vector_source
+from oboa.inputs.vector_formats import ogr_layers
 from oboa.inputs.vector_samples import vector_samples
 from oboa.inputs.vectors import open_vector
 from oboa.runtime.workspace import Workspace
@@ -369,7 +370,7 @@ def test_a_small_file_reads_as_a_large_one_does(tmp_path, monkeypatch, suffix, o
     )
     small = open_vector("plots", path)
     attributes, frame = small.attributes, small.frame(GRID)
-    monkeypatch.setattr(vector_files, "_SMALL_FILE", 0)
+    monkeypatch.setattr(ogr_layers, "_SMALL_FILE", 0)
     large = open_vector("plots", path)
     assert_geodataframe_equal(frame, large.frame(GRID))
     assert attributes.keys() == large.attributes.keys()

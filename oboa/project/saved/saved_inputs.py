@@ -13,10 +13,10 @@ import numpy as np
 
 from oboa.errors import OboaError
 from oboa.export.result import plain
-from oboa.inputs import vector_files
 from oboa.inputs.datasets import is_remote, locate, relative_to
 from oboa.inputs.pixels import sources
 from oboa.inputs.rasters import RasterInput
+from oboa.inputs.vector_formats.vector_source import VectorSource
 from oboa.inputs.vectors import VectorInput
 from oboa.inputs.xarray_inputs import is_mapping
 from oboa.project.saved.format_1_inputs import holds_format_1_content
@@ -172,7 +172,7 @@ def _each_path(source: Any, change: Callable[[str], str]) -> Any:
 def _stand_in(name: str, record: Record, grid: Grid, refusal: Callable[..., NoReturn]) -> Input:
     key = key_of("absent", name)
     if record["bands"] is None:
-        features = vector_files.VectorSource(name, (), key, (name,), refusal)
+        features = VectorSource(name, (), key, (name,), refusal)
         return VectorInput(name, features, name, None, {}, ())
     aside = record.get("aside", [])
     headers = (sources.BandHeader(),) * len(record["bands"]) + (sources.BandHeader(aside=True),) * len(aside)

@@ -22,7 +22,7 @@ import shapely
 from geopandas import GeoDataFrame
 
 from oboa.errors import OboaError
-from oboa.inputs.vector_files import quoted, sqlite_address
+from oboa.inputs.vector_formats.geopackages import quoted, sqlite_address
 from oboa.runtime.files.publishing import writing_errors
 
 FIELD = "class"
