@@ -1,9 +1,12 @@
 """The colours that files give to classes and labels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from oboa.expressions.classes import ClassTree, default_color
 from oboa.samples.samples import label_key
+
+# By code, the name and the colour of each category.
+Legend = Mapping[int, tuple[str, str]]
 
 
 def colors_for(tree: ClassTree, labels: Iterable[str]) -> list[str]:
@@ -12,6 +15,11 @@ def colors_for(tree: ClassTree, labels: Iterable[str]) -> list[str]:
     return [
         colors.get(label_key(label)) or default_color(spare) for spare, label in enumerate(labels, len(tree))
     ]
+
+
+def legend_for(tree: ClassTree, categories: Mapping[int, str]) -> Legend:
+    colors = colors_for(tree, categories.values())
+    return {int(code): (name, color) for (code, name), color in zip(categories.items(), colors, strict=True)}
 
 
 def rgb(color: str) -> tuple[int, int, int]:

@@ -1,7 +1,7 @@
 """Classes, layers and labels as GeoTIFF."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from rasterio.enums import Resampling
 from rasterio.io import DatasetWriter
 
-from oboa.export.colors import colors_for, rgb
+from oboa.export.colors import Legend, legend_for, rgb
 from oboa.export.geotiff import geotiff
 from oboa.expressions.classes import ClassTree
 from oboa.runtime.blocks import LABEL, Raster, Window, blocks, read_window
@@ -25,9 +25,6 @@ MOST_CATEGORIES = 65_535
 
 # Blocks of several bands wait their turn to be written, so this bounds the memory.
 _BANDS_AT_ONCE = 4
-
-# The name and colour of each code.
-Classes = Mapping[int, tuple[str, str]]
 
 
 def write_classes(
@@ -71,7 +68,7 @@ def write_layers(
     are written in half the time and room.
     """
     if len(layers) == 1 and (categories := _all_categories(layers[0], workspace)):
-        classes = _colored(categories, tree or ClassTree())
+        classes = legend_for(tree or ClassTree(), dict(sorted(categories.items())))
         shared = layers[0], *_class_type(classes)
         _write_class_raster(Path(path), layers[0].name, classes, grid, workspace, _category_block, *shared)
         _write_sidecar(Path(path), classes)
@@ -114,7 +111,7 @@ def write_labels(
 def _write_class_raster(
     path: Path,
     band_name: str,
-    classes: Classes,
+    classes: Legend,
     grid: Grid,
     workspace: Workspace,
     block: Callable[..., np.ndarray],
@@ -145,7 +142,7 @@ def _fill(
         dataset.write(values, bands, window=((window.top, window.bottom), (window.left, window.right)))
 
 
-def _class_type(classes: Classes) -> tuple[np.dtype, int]:
+def _class_type(classes: Legend) -> tuple[np.dtype, int]:
     """The smallest type that holds the codes below its largest value, and that value."""
     types: list[np.iinfo] = [np.iinfo(np.uint8), np.iinfo(np.uint16), np.iinfo(np.int32), np.iinfo(np.int64)]
     fitting = next(limits for limits in types if limits.min <= min(classes) and max(classes) < limits.max)
@@ -164,13 +161,7 @@ def _all_categories(layer: Layer, workspace: Workspace) -> dict[int, str]:
     return {code: str(code) for code in codes.astype(np.int64).tolist()} | dict(layer.categories)
 
 
-def _colored(categories: Mapping[int, str], tree: ClassTree) -> Classes:
-    codes = sorted(categories)
-    colors = colors_for(tree, [categories[code] for code in codes])
-    return {int(code): (categories[code], color) for code, color in zip(codes, colors, strict=True)}
-
-
-def _write_sidecar(path: Path, classes: Classes) -> None:
+def _write_sidecar(path: Path, classes: Legend) -> None:
     """Describe the classes in GDAL's .aux.xml, since TIFF has no place for names that QGIS reads."""
     root = Element("PAMDataset")
     band = SubElement(root, "PAMRasterBand", band="1")

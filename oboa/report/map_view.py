@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
+from oboa.export.colors import rgb
 from oboa.report.overview import label_overview, layer_overview, outline_pixels, overview_shape, stretch
 from oboa.runtime.blocks import Raster
 from oboa.runtime.workspace import Workspace
@@ -94,4 +95,4 @@ def ground_steps(grid: Grid) -> np.ndarray:
 
 def class_colors(codes: np.ndarray, colors: Sequence[str]) -> np.ndarray:
     """Each object's RGBA bytes, from its class code and the classes' colours as "#rrggbb"."""
-    return np.array([[*bytes.fromhex(color[1:]), 255] for color in colors], np.uint8).take(codes, axis=0)
+    return np.array([[*rgb(color), 255] for color in colors], np.uint8).take(codes, axis=0)

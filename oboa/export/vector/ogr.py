@@ -36,16 +36,23 @@ _WITHOUT_WAITING = {"OGR_SQLITE_SYNCHRONOUS": "OFF"}
 
 def write_with_ogr(path: Path, records: Records, driver: str) -> None:
     """Write one layer, named after the file. In a GeoPackage, a feature's fid is its row plus 1."""
-    # GDAL gives a shapefile's parts lower-case extensions, and takes other names for folders.
-    written = path.with_suffix(path.suffix.lower())
-    try:
+    with gdal_writing(path, driver) as written:
         if driver == "GPKG":
             _write_geopackage(written, records)
         elif driver == "FlatGeobuf":
             _write_layer(written, records, driver, layer_metadata=dict(records.metadata))
         else:
             _write_shapefile(written, records)
-        check_whole(written, driver)
+
+
+@contextmanager
+def gdal_writing(path: Path, driver: str) -> Iterator[Path]:
+    """A path for GDAL to write to. That file is then checked and moved to `path`. A failure is an OSError."""
+    # GDAL gives a shapefile's parts lower-case extensions, and takes other names for folders.
+    written = path.with_suffix(path.suffix.lower())
+    try:
+        yield written
+        _check_whole(written, driver)
     except (DataLayerError, DataSourceError) as error:
         raise OSError(str(error)) from error
     patiently(written.replace, path)
@@ -113,7 +120,7 @@ def _write_shapefile(path: Path, records: Records) -> None:
     _write_layer(path, records, "ESRI Shapefile", layer_options={"ENCODING": "UTF-8", "RESIZE": "YES"})
 
 
-def check_whole(path: Path, driver: str) -> None:
+def _check_whole(path: Path, driver: str) -> None:
     """Raise if the file was cut short. GDAL does not report writes that fail while it closes a file."""
     if driver == "FlatGeobuf":
         # Its scratch file is gone by now, so free room proves nothing.

@@ -9,13 +9,12 @@ import pandas as pd
 import pyogrio
 import shapely
 from geopandas import GeoDataFrame
-from pyogrio.errors import DataLayerError, DataSourceError
 
 from oboa.errors import OboaError
 from oboa.export.formats import VECTOR_FORMATS
 from oboa.export.selection import Selection
 from oboa.export.spreadsheets import write_csv
-from oboa.export.vector.ogr import add_style, check_whole, layer_name
+from oboa.export.vector.ogr import add_style, gdal_writing, layer_name
 from oboa.export.vector.records import field_names
 from oboa.expressions.classes import ClassTree
 from oboa.expressions.terms import Term
@@ -26,7 +25,6 @@ from oboa.objects.level import Level
 from oboa.objects.objects import Objects
 from oboa.objects.parcels import feature_numbers
 from oboa.objects.reshape.connected import constant_areas
-from oboa.runtime.files.windows import patiently
 from oboa.runtime.progress import log
 
 
@@ -117,7 +115,7 @@ def _write_frame(path: Path, frame: GeoDataFrame, classes: ClassTree, class_colu
     if path.suffix.lower() == ".csv":
         write_csv(path, list(table), table.astype(object).where(table.notna(), None).itertuples(index=False))
         return
-    kind, written = VECTOR_FORMATS[path.suffix.lower()], path.with_suffix(path.suffix.lower())
+    kind = VECTOR_FORMATS[path.suffix.lower()]
     if kind.driver == "Parquet":
         frame.to_parquet(path, index=False)
         return
@@ -133,14 +131,10 @@ def _write_frame(path: Path, frame: GeoDataFrame, classes: ClassTree, class_colu
     elif kind.driver == "FlatGeobuf":
         # The index would reorder the features, and refuses those without a geometry.
         options |= {"SPATIAL_INDEX": "NO"}
-    written.unlink(missing_ok=True)
-    try:
+    with gdal_writing(path, kind.driver) as written:
+        written.unlink(missing_ok=True)
         pyogrio.write_dataframe(
             frame.rename(columns=fields), written, use_arrow=True, promote_to_multi=False, **options
         )
         if kind.driver == "GPKG":
             add_style(written, classes, class_column)
-        check_whole(written, kind.driver)
-    except (DataLayerError, DataSourceError) as error:
-        raise OSError(str(error)) from error
-    patiently(written.replace, path)

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from oboa.errors import OboaError
+from oboa.export.colors import legend_for
 from oboa.expressions.operators import SYMBOLS
 from oboa.expressions.terms import Call, Term
 from oboa.objects.objects import Objects
 from oboa.report.contents.blobs import Blobs
-from oboa.report.contents.pixel_maps import legend_for
 
 MOST_FEATURES = 100
 

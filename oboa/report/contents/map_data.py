@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from oboa.errors import OboaError, listing
+from oboa.export.colors import legend_for
 from oboa.objects.objects import Objects
 from oboa.objects.partition import Partition
 from oboa.report.class_areas import areas_by_code
 from oboa.report.contents.blobs import Blobs
 from oboa.report.contents.details import Details
 from oboa.report.contents.page_rasters import band_pictures, label_shape, label_tiles, picture_shape
-from oboa.report.contents.pixel_maps import Palette, PixelMap, as_partition, legend_for, pixel_maps
+from oboa.report.contents.pixel_maps import Palette, PixelMap, as_partition, pixel_maps
 from oboa.report.contents.points import PointSet, point_sets
 from oboa.report.contents.shown_features import plain_layers, shown_bands
 from oboa.report.map_view import ground_steps

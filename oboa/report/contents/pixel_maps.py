@@ -12,7 +12,7 @@ from oboa.accuracy.maps import LevelMap
 from oboa.accuracy.results.assessment import Assessment
 from oboa.accuracy.results.comparison import Comparison
 from oboa.accuracy.sides import Sides
-from oboa.export.colors import colors_for
+from oboa.export.colors import Legend, legend_for
 from oboa.expressions.classes import ClassTree
 from oboa.objects.partition import Partition
 from oboa.report.contents.shown_features import bound
@@ -25,9 +25,6 @@ from oboa.scene.layer import Layer
 from oboa.scene.scene import Scene
 
 _VERDICTS = {0: ("agrees", "#e3ece6"), 1: ("disagrees", "#d7263d")}
-
-# By code, the name and the colour of each category.
-Legend = Mapping[int, tuple[str, str]]
 
 
 class PixelMap(NamedTuple):
@@ -56,11 +53,6 @@ class Palette:
             self._codes[label_key(name)] = len(self.records)
             self.records.append({"name": name, "color": color})
         return self._codes[label_key(name)]
-
-
-def legend_for(tree: ClassTree, categories: Mapping[int, str]) -> Legend:
-    names = categories.values()
-    return dict(zip(categories, zip(names, colors_for(tree, names), strict=True), strict=True))
 
 
 def assessments_in(results: Mapping[str, Any]) -> list[tuple[Sides, int]]:
