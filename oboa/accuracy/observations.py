@@ -148,7 +148,7 @@ def _at_points(
     first = maps[0]
     sites, x, y = reference.positions(first.crs)
     states = np.full(len(sites), _PLAIN)
-    if trained := state_layer(training, SurveyArea(), first, first.grid) if training else None:
+    if training and (trained := state_layer(training, SurveyArea(), first, first.grid)):
         states[values_under(trained, first.grid, x, y) == _TRAINED] = _TRAINED
     if survey.ground is not None:
         states[~shapely.intersects_xy(survey.ground, x, y)] = _OFF_GROUND

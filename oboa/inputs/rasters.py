@@ -15,6 +15,7 @@ from oboa.errors import OboaError, listing, suggest
 from oboa.inputs.acquisition import find_date
 from oboa.inputs.fingerprints import Fingerprint
 from oboa.inputs.pixels.band_names import band_names
+from oboa.inputs.pixels.length_units import FOOT
 from oboa.inputs.pixels.mosaics import finest_grid
 from oboa.inputs.pixels.on_grid import BandsOnGrid
 from oboa.inputs.pixels.sources import RasterSource
@@ -29,7 +30,6 @@ from oboa.scene.layer import Layer, Origin
 
 # Stray nodata pixels, and the rim that reprojecting leaves, are not worth a note.
 _NOTED_COVER = 0.99
-_FOOT = 0.3048
 
 
 class RasterInput:
@@ -112,7 +112,7 @@ class RasterInput:
                 log.info(note)
         header = source.bands[index]
         metres = header.metres_per_unit or (math.nan if header.other_unit else _foot_of(source.grid))
-        in_feet = round(metres or 1, 4) == _FOOT
+        in_feet = round(metres or 1, 4) == FOOT
         origins = frozenset([Origin(self.name, band in self.dates, in_feet, header.other_unit)])
         return replace(layers[index], origins=origins, metres_per_unit=metres)
 
@@ -208,7 +208,7 @@ def _date_of(band: str, source: RasterSource, index: int) -> date | None:
 def _foot_of(grid: Grid) -> float | None:
     """The metres in a grid's unit, if that is a foot. Heights on such a grid are in feet too, as a rule."""
     metres = grid.crs.units_factor[1] if grid.crs and grid.crs.is_projected else 1
-    return metres if round(metres, 4) == _FOOT else None
+    return metres if round(metres, 4) == FOOT else None
 
 
 def _require_overlap(label: str, grid: Grid, other_label: str, other: Grid) -> None:

@@ -112,7 +112,13 @@ def band_headers(
     nodata = array.rio.nodata if hasattr(array, "rio") else array.attrs.get("_FillValue")
     nodata = None if array.dtype == bool else nodata
     unit = str(array.attrs.get("units", ""))
-    common = BandHeader("", "", nodata, scale, offset, metres_in(unit), other_unit=other_unit(unit))
+    common = BandHeader(
+        nodata=nodata,
+        scale=scale,
+        offset=offset,
+        metres_per_unit=metres_in(unit),
+        other_unit=other_unit(unit),
+    )
     axes = [_labels(array, axis) for axis in array.dims[:-2]]
     taken = [_date(each.values) for each in array.coords.values() if not each.ndim]
     headers = []

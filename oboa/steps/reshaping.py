@@ -10,6 +10,7 @@ from oboa.objects.network import Decision
 from oboa.objects.reshape.absorbing import Minimum, absorbed, class_givers, patch_sizes
 from oboa.objects.reshape.joining import joined_level, may_join, same_class_groups
 from oboa.project.project import Project
+from oboa.report.correction_table import CorrectionTable
 from oboa.ruleset.draft import Draft
 from oboa.ruleset.expression_options import WeightedLayers
 from oboa.ruleset.options import Choice, LevelOption, ListOf, Number, OutputFile, VectorOption
@@ -97,7 +98,7 @@ def edit(
     level: Annotated[str, LevelOption("The level to correct.")],
     source: Annotated[str, VectorOption("An input of points and polygons, each with the right class.")],
     to: Annotated[
-        tuple[str, ...], ListOf("Files for the report.", OutputFile("", (".txt", ".csv", ".json", ".html")))
+        tuple[str, ...], ListOf("Files for the report.", OutputFile("", CorrectionTable.formats))
     ] = (),
 ) -> None:
     """Apply corrections by their position, so that they hold after any rerun and at any scale.
@@ -105,7 +106,6 @@ def edit(
     A polygon cuts the objects that it crosses and makes one object, of its class, of all inside it. A point
     gives its class to the object under it. Later steps leave those objects alone.
     """
-    from oboa.report.correction_table import CorrectionTable
     from oboa.segmentation.corrections import correct
 
     vector = project.scene.inputs[source]

@@ -2,7 +2,7 @@
 
 import re
 
-_FOOT, _SURVEY_FOOT = 0.3048, 1200 / 3937
+FOOT, _SURVEY_FOOT = 0.3048, 1200 / 3937
 _METRES = {
     spelling: metres
     for short, prefix, metres in [
@@ -16,11 +16,11 @@ _METRES = {
 }
 _METRES |= dict.fromkeys(["masl", "mamsl", "gpm", "mètre", "mètres", "metro", "metros"], 1.0)
 for _foot in ("ft", "foot", "feet"):
-    _METRES |= dict.fromkeys([_foot, f"international {_foot}", f"{_foot} international"], _FOOT)
+    _METRES |= dict.fromkeys([_foot, f"international {_foot}", f"{_foot} international"], FOOT)
     for _form in ("us survey {}", "survey {}", "us {}", "us{}", "{} us", "{}us"):
         _METRES[_form.format(_foot)] = _SURVEY_FOOT
-_METRES |= dict.fromkeys(["inch", "inches"], _FOOT / 12)
-_METRES |= dict.fromkeys(["yd", "yard", "yards"], _FOOT * 3)
+_METRES |= dict.fromkeys(["inch", "inches"], FOOT / 12)
+_METRES |= dict.fromkeys(["yd", "yard", "yards"], FOOT * 3)
 # What programs write where they know no unit.
 _NO_UNIT = {"", "unknown", "none", "unspecified", "undefined", "n/a", "elevation", "height"}
 

@@ -102,7 +102,9 @@ def _categories(dataset: DatasetReader, categorical: bool | None, raw: bool) -> 
     if categorical or "CLASS_NAMES" in dataset.tags():
         return read_categories(dataset)
     could_be_codes = dataset.count == 1 and "int" in dataset.dtypes[0]
-    return read_categories(dataset) or None if could_be_codes and categorical is None and not raw else None
+    if raw or categorical is False or not could_be_codes:
+        return None
+    return read_categories(dataset) or None
 
 
 def _require_plain_raster(name: str, dataset: DatasetReader) -> None:

@@ -24,6 +24,7 @@ from oboa.runtime.keys import key_of
 _QA_FILL_BIT, _QA_CLOUD_BITS = 0b1, 0b11110
 # In Sentinel-2's scene classification, defective pixels, shadow, cloud and cirrus; in Level-1C, the last two.
 _SCL_CLOUDS, _LEVEL_1C_CLOUDS = (1, 3, 8, 9, 10), (1, 2)
+_REFLECTANCE_BANDS = ("coastal", "nir09", "cirrus", *STACK)
 
 
 @dataclass(frozen=True)
@@ -89,13 +90,10 @@ def _open_product(product: Product, choices: ProductChoices) -> list[RasterSourc
     for (source, aside), names in groupby(ordered, lambda name: (places[name][0], name not in stack)):
         part = source.only([places[name][1] for name in names]).with_bands(aside=aside, date=product.date)
         part = replace(part, paths=(*part.paths, *product.paths), tags={**part.tags, **_sun_tags([product])})
-        if part.categories is None or not aside:
-            is_stack_or_unknown = not aside or part.bands[0].role in ("coastal", "nir09", "cirrus", *STACK)
-            part = (
-                with_user_factors(choices.name, part, choices.scale, choices.offset)
-                if is_stack_or_unknown
-                else part
-            )
+        # Beside the stack, the user's factors are meant only for the other bands of reflectance.
+        is_reflectance = part.categories is None and part.bands[0].role in _REFLECTANCE_BANDS
+        if is_reflectance or not aside:
+            part = with_user_factors(choices.name, part, choices.scale, choices.offset)
         if clouds and part.categories is None:
             part = replace(
                 part, clouds=clouds, paths=(*part.paths, *clouds.paths), key=key_of(part.key, clouds.key)

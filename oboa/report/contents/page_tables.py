@@ -88,13 +88,9 @@ def shown_results(subject: Subject) -> list[ShownResult]:
 
 
 def _rank(result: Any) -> int:
-    return (
-        0
-        if isinstance(result, Assessment | Comparison | ObjectAccuracy)
-        else 1
-        if isinstance(result, Result)
-        else 2
-    )
+    if isinstance(result, Assessment | Comparison | ObjectAccuracy):
+        return 0
+    return 1 if isinstance(result, Result) else 2
 
 
 def _origin(subject: Subject, title: str) -> str:
