@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any
+
+import numpy as np
 
 from oboa.errors import Collector, OboaError, suggest
 from oboa.export.formats import RESULT_SUFFIXES
@@ -63,6 +65,8 @@ class Number(Option):
             if math.isnan(term.value) and may_wait:
                 return math.nan
             value = term.value
+        # A narrow numpy float would overflow when it is compared with the limit.
+        value = value.item() if isinstance(value, np.floating) else value
         if isinstance(value, bool) or not isinstance(value, Real) or not value < 1e300 or value <= -1e300:
             raise expected("a number", value)
         number = float(value)
@@ -145,7 +149,7 @@ class SamplesOption(Option):
     """The name of an input with samples, or of samples that an earlier step drew. See `Scene.samples`."""
 
     def parse(self, value: Any, draft: Draft) -> str:
-        return one_of(value, sorted(draft.ruleset.samples | draft.ruleset.unread), "samples")
+        return _input_among(value, draft.ruleset.samples | draft.ruleset.unread, "samples")
 
 
 @dataclass(frozen=True)
@@ -154,7 +158,7 @@ class VectorOption(Option):
 
     def parse(self, value: Any, draft: Draft) -> str:
         vectors = {name for name, each in draft.scene.inputs.items() if isinstance(each, VectorInput)}
-        return one_of(value, sorted(vectors | draft.ruleset.unread), "vector input")
+        return _input_among(value, vectors | draft.ruleset.unread, "vector input")
 
 
 @dataclass(frozen=True)
@@ -285,6 +289,17 @@ def one_of(value: Any, known: Iterable[str], what: str) -> str:
     if name not in known:
         raise OboaError(f"unknown {what} '{name}'. {suggest(name, known)}")
     return name
+
+
+def _input_among(value: Any, known: Collection[str], what: str) -> str:
+    """The name of an input. Users often give its file or its table here instead."""
+    is_file = isinstance(value, str | os.PathLike) and Path(value).suffix and str(value) not in known
+    if is_file or hasattr(value, "columns"):
+        raise OboaError(
+            "this takes the name of an input, not its data. Add that under `inputs`, or in Python with "
+            "project.define(inputs={NAME: ...}), and give its name here."
+        )
+    return one_of(value, sorted(known), what)
 
 
 def expected(wanted: str, value: Any) -> OboaError:

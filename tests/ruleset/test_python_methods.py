@@ -3,6 +3,8 @@
 import inspect
 import pydoc
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import oboa
@@ -53,3 +55,21 @@ def test_mypy_tells_right_calls_from_wrong_ones(tmp_path, monkeypatch, request):
     errors = [line.partition("job.py:")[2] for line in report.splitlines() if ": error:" in line]
     wrong = {number for number, line in enumerate(PROGRAM.splitlines(), 1) if line.endswith("# wrong")}
     assert {int(error.split(":")[0]) for error in errors if error} == wrong
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("kind", [np.float16, np.float32, np.longdouble, np.uint8])
+def test_an_option_takes_any_numpy_number(kind):
+    project = oboa.Project({"image": np.zeros((4, 4))}, params={"limit": kind(3)})
+    project.segment("cells", method="chessboard", size=kind(2))
+    assert len(project.levels["cells"]) == 4
+    assert project.params["limit"] == 3
+
+
+def test_a_file_in_place_of_an_input_is_told_where_it_goes():
+    project = oboa.Project({"image": np.zeros((4, 4))})
+    project.segment("cells", method="chessboard", size=2)
+    with pytest.raises(oboa.OboaError, match="Add that under `inputs`"):
+        project.edit("cells", source="fixes.gpkg")
+    with pytest.raises(oboa.OboaError, match="Add that under `inputs`"):
+        project.assess("cells", reference=pd.DataFrame({"label": ["oak"]}))
