@@ -298,7 +298,10 @@ class Binder:
             case ast.Constant(value=int() as code):
                 word = str(code)
             case _:
-                raise OboaError(f"'{parameter.name}' takes {parameter.kind.value}. Give its name.")
+                raise OboaError(
+                    f"'{parameter.name}' takes {parameter.kind.value}. Give its name, in quotes if it has "
+                    "signs such as - or /."
+                )
         what, known = {
             Kind.WORD: (parameter.name, parameter.choices or [word]),
             Kind.LABEL: (parameter.name, [word]),

@@ -84,8 +84,10 @@ def _syntax_mistake(error: SyntaxError, text: str) -> RulesError:
         return _refusal(TOO_DEEP, text)
     if text.count("(") != text.count(")"):
         return _refusal("the brackets do not pair up. Add or remove one.", text, len(text.rstrip()) - 1)
+    # A name in quotes may hold any sign or word.
+    outside_quotes = re.sub(r"\"[^\"]*\"|'[^']*'", lambda name: '"' * len(name[0]), text)
     for pattern, hint in _HABITS.items():
-        if match := re.search(pattern, text):
+        if match := re.search(pattern, outside_quotes):
             return _refusal(f"cannot read this expression. {hint}", text, match.start())
     lines = _wrapped(text).split("\n")[: (error.lineno or 1) - 1]
     start = sum(len(line) + 1 for line in lines) + (error.offset or 1) - 2
