@@ -16,17 +16,25 @@ if TYPE_CHECKING:
 UNCLASSIFIED = "unclassified"
 OTHERWISE = "otherwise"
 
+_FOREST, _BARE = "forest|wood|woodland|tree|crown", "#d9b38c"
+# Words are matched without a final s.
+_FOREST_COLORS = {
+    "#17605c": "conifer(ou)?|evergreen|needleleaf|softwood|pine|spruce|fir|larch",
+    "#79b84a": "deciduou|broadlea(f|ve|ved)|hardwood|oak|beech|birch",
+}
 _USUAL_COLORS = {
     "#2b6cb0": "water|lake|river|sea|pond",
-    "#1f6b35": "forest|wood|woodland|tree|crown",
+    "#1f6b35": _FOREST,
+    **_FOREST_COLORS,
     "#4c9a4a": "vegetation|green|park",
     "#b5d67a": "gras|grassland|meadow|pasture",
     "#8c8a3e": "shrub|shrubland|scrub",
     "#e8c95a": "crop|cropland|field|farmland|agriculture",
-    "#d9b38c": "bare|soil|sand|ground|land",
+    _BARE: "bare|soil|sand|ground|land",
     "#c8483c": "urban|town|city|building|built|developed|roof",
     "#4a4a55": "road|street|pavement|paved",
     "#e8eef7": "cloud|snow|ice",
+    "#262230": "shadow",
 }
 
 
@@ -94,11 +102,11 @@ class ClassTree:
         self._classes[new.name] = replace(new, code=code, color=color, any_of=tuple(new.any_of))
 
     def _usual_color(self, name: str) -> str | None:
-        """The colour that maps give to what the name's last word says, unless another class has it."""
-        word = re.split(r"[\W_]", name.lower())[-1].removesuffix("s")
-        color = next((color for color, words in _USUAL_COLORS.items() if re.fullmatch(words, word)), None)
-        taken = color and any(each.color == color and each.name != name for each in self._classes.values())
-        return None if taken else color
+        """The colour that maps give to what the name says, unless another class has it."""
+        for color in _colors_meant_by(name):
+            if not any(each.color == color and each.name != name for each in self._classes.values()):
+                return color
+        return None
 
     def children(self, name: str) -> list[str]:
         return list(self._children.get(name, ()))
@@ -128,6 +136,17 @@ class ClassTree:
             graph.add_edges_from(((each.name, member) for member in each.any_of), relation="any_of")
             graph.add_edges_from(((each.name, child) for child in self.children(each.name)), relation="child")
         return graph
+
+
+def _colors_meant_by(name: str) -> list[str]:
+    """The usual colours for a name, the best first. Its last word says what it is."""
+    words = [word.removesuffix("s") for word in re.split(r"[\W_]+", name.lower())]
+    if words[0] in ("no", "non", "not", "nonforest"):
+        return [_BARE]
+    # The word before "forest" tells one kind from another.
+    before = words[-2] if len(words) > 1 and re.fullmatch(_FOREST, words[-1]) else ""
+    kinds = [color for color, each in _FOREST_COLORS.items() if re.fullmatch(each, before)]
+    return kinds + [color for color, each in _USUAL_COLORS.items() if re.fullmatch(each, words[-1])]
 
 
 def default_color(code: int) -> str:
