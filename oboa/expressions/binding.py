@@ -308,6 +308,8 @@ class Binder:
             Kind.LEVEL: ("level", sorted(self.ruleset.levels)),
             Kind.SAMPLES: ("samples", sorted(self.ruleset.samples | self.ruleset.unread)),
         }.get(parameter.kind, ("class", list(self.ruleset.classes)))
+        if word not in known and what == "class" and self.ruleset.lacks_labels:
+            return word
         if word not in known:
             raise OboaError(f"unknown {what} '{word}'. {suggest(word, known)}")
         condition = self.ruleset.classes[word].when if parameter.kind is Kind.DESCRIBED_CLASS else None

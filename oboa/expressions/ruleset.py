@@ -193,6 +193,11 @@ class Ruleset:
     def with_model(self, name: str, labels: Iterable[str]) -> Ruleset:
         return replace(self, models={**self.models, name: tuple(labels)})
 
+    @property
+    def lacks_labels(self) -> bool:
+        """Whether a model's labels are unknown for want of an input, so that no class can be called wrong."""
+        return bool(self.unread) and not all(self.models.values())
+
     def rewound(self, earlier: Ruleset) -> Ruleset:
         """The same definitions, without the levels, samples and values that steps added since `earlier`."""
         return replace(

@@ -16,6 +16,7 @@ import numpy as np
 from oboa.errors import Collector, OboaError, suggest
 from oboa.export.formats import RESULT_SUFFIXES
 from oboa.expressions.binding import bind
+from oboa.expressions.classes import ObjectClass
 from oboa.expressions.ruleset import Ruleset
 from oboa.expressions.terms import Constant
 from oboa.inputs.vectors import VectorInput
@@ -141,6 +142,8 @@ class NewLevel(Text):
 @dataclass(frozen=True)
 class ClassOption(Option):
     def parse(self, value: Any, draft: Draft) -> str:
+        if draft.ruleset.lacks_labels and text_of(value) not in draft.ruleset.classes:
+            draft.ruleset = draft.ruleset.with_classes(ObjectClass(text_of(value)))
         return one_of(value, draft.ruleset.classes, "class")
 
 

@@ -299,3 +299,18 @@ def test_a_no_break_space_from_a_web_page_is_named(tmp_path):
 def test_a_mapping_in_place_of_a_number_is_described_in_words(folder):
     ((*_, message),) = mistakes(folder, GOOD.replace("scale: 5", "scale: {value: 5}"))
     assert message == "expected a number, but found entries of the form 'name: value'."
+
+
+def test_missing_samples_are_one_mistake_however_often_their_classes_are_named(folder):
+    text = """\
+oboa: 1
+inputs: {image: image.tif, plots: lost.gpkg}
+process:
+  - segment: {level: patches, scale: 5}
+  - train: {model: cover, level: patches, samples: plots}
+  - classify: {level: patches, by: cover, classes: [roof, lawn]}
+  - assign: {level: patches, only: roof, where: "rel_border(yard) > score(cover, roof)", to: lawn}
+  - export: {level: patches, only: roof, to: map.gpkg}
+"""
+    ((*_, message),) = mistakes(folder, text)
+    assert "lost.gpkg does not exist" in message
