@@ -13,6 +13,7 @@ from oboa.errors import OboaError, listing, suggest
 from oboa.inputs.label_fields import FOLDER_FIELD
 from oboa.inputs.tables import find_column
 from oboa.inputs.vector_formats.coordinate_tables import TABLE_SUFFIXES
+from oboa.inputs.vector_formats.geojson_types import refuse_misspelt_types
 from oboa.inputs.vector_formats.geopackages import geopackage_layers, geopackage_values, with_pending_edits
 from oboa.inputs.vector_formats.vector_source import BareFeatures, VectorSource, reading_vectors
 from oboa.inputs.vector_formats.virtual_layers import is_virtual_layer, read_virtual_layers, refuse_pointers
@@ -36,6 +37,7 @@ def open_ogr(path: Path, layer: str | None) -> VectorSource:
         address, parts = read_virtual_layers(path, OGR_SUFFIXES | TABLE_SUFFIXES)
     else:
         refuse_pointers(path)
+        refuse_misspelt_types(path)
     layers = geopackage_layers(path) if path.suffix.lower() == ".gpkg" else _ogr_layers(path, address)
     if not layers:
         raise OboaError(
