@@ -282,3 +282,11 @@ def test_corrections_keep_their_class_and_only_they_stay_under_the_minimum(tmp_p
     small = np.flatnonzero(written.area < least)
     assert len(small) and set(small) <= set(holders)
     assert written.area.sum() == pytest.approx(2000 * NORTH_UP.a**2)
+
+
+def test_another_crs_adds_no_vertices_to_the_walls_of_a_building(tmp_path):
+    codes = np.ones((120, 120), int)
+    codes[10:110, 20:100] = 2
+    project = project_of(tmp_path, codes, Affine(0.1, 0, 500_000, 0, -0.1, 4_000_000))
+    (house,) = exported(project, only="two", square=True, crs="EPSG:32617").geometry
+    assert len(house.exterior.coords) == 5

@@ -17,10 +17,12 @@ _DECIMALS = 9
 
 # A straight edge is curved in the new CRS, so it gets a vertex at least every so many pixels.
 _PIXELS_PER_EDGE = 32
+# An edge this long bends by less than a millimetre, so the walls of buildings need no more vertices.
+_STRAIGHT_METRES = 100
 
 
 def longest_edge(grid: Grid) -> float:
-    return _PIXELS_PER_EDGE * pixel_side(grid)
+    return max(_PIXELS_PER_EDGE, _STRAIGHT_METRES / grid.central_pixel_area**0.5) * pixel_side(grid)
 
 
 class Reprojection:
