@@ -29,6 +29,9 @@ from oboa.samples.samples import label_key, label_number
 from oboa.scene.crosstab import tabulate
 from oboa.scene.layer import Layer
 
+# The class of outlines that have no field, and no other map to take one from.
+_NAMELESS = "feature"
+
 
 def open_maps(
     sources: Any,
@@ -80,11 +83,15 @@ def open_dates(before: Any, after: Any, workspace: Workspace, field: str | None)
         # Two runs of one ruleset write files of one name, which only their folders tell apart.
         earlier, later = {str(before): before}, {str(after): after}
     (first,) = open_maps(earlier, workspace, field, "earlier map")
+    (second,) = open_maps(later, workspace, field, "later map", first)
+    if isinstance(first, FeatureMap) and first.vector.label == _NAMELESS:
+        # Earlier outlines with no field can take their class only now that the later map is open.
+        (first,) = open_maps(earlier, workspace, field, "earlier map", second)
     return [
         LayerMap(each.name, each.layer(each.grid), each.grid, each.workspace)
         if isinstance(each, LevelMap)
         else each
-        for each in (first, *open_maps(later, workspace, field, "later map", first))
+        for each in (first, second)
     ]
 
 
@@ -130,6 +137,12 @@ def _open_extent(extent: Any, first: ClassMap) -> ClassMap:
     if "bounds" in options:
         options = {"path": bounds_polygon(options, first.crs)}
     source = options.pop("path")
+    if isinstance(source, str | Path) and not is_vector_source(source):
+        image = open_raster("extent", source, crs=options.get("crs"))
+        if len(image.bands) > 1:
+            # An image is no map of classes, and stands for the ground that it spans.
+            outline = image.grid.footprint
+            source, options = outline.segmentize(outline.length / 200), {"crs": image.grid.crs}
     if isinstance(source, shapely.Geometry):
         source = geopandas.GeoDataFrame(geometry=[source], crs=options.pop("crs", first.crs))
     return open_beside(source, first, "extent", **options)
@@ -215,4 +228,4 @@ def _with_label(source: VectorInput, others: Sequence[ClassMap]) -> VectorInput:
     if source.label or any(name.lower() not in ("id", "fid") for name in source.fields) or source.field:
         return source
     classes = {name for each in others for name in each.names.values()} - {UNCLASSIFIED}
-    return replace(source, label=min(classes, default="feature")) if len(classes) < 2 else source
+    return replace(source, label=min(classes, default=_NAMELESS)) if len(classes) < 2 else source

@@ -190,3 +190,20 @@ def test_files_of_one_name_go_by_their_paths(tmp_path, monkeypatch):
     assert str(oboa.change("2012/lakes.tif", "2014/lakes.tif")).startswith(
         "Change from 2012/lakes.tif to 2014/"
     )
+
+
+@pytest.mark.parametrize("bare_first", [True, False])
+def test_outlines_with_no_field_take_the_class_of_the_other_date(bare_first):
+    bare, named = boxes([(0, 0, 4, 4)]), boxes([(0, 0, 4, 4), (8, 8, 12, 12)], kind=["house", "house"])
+    found = oboa.change(bare, named) if bare_first else oboa.change(named, bare)
+    fates = found.fates.to_geodataframe()
+    assert set(fates["class"]) == {"house"}
+    assert sorted(fates["fate"]) == (["appeared", "stayed"] if bare_first else ["stayed", "vanished"])
+
+
+def test_an_image_as_the_extent_leaves_out_what_lies_beyond_it(tmp_path):
+    image = write_map(tmp_path / "image.tif", np.ones((3, 10, 10)))
+    register, mapped = boxes([(0, 0, 4, 4), (20, 20, 24, 24)]), boxes([(0, 0, 4, 4)])
+    found = oboa.change(register, mapped, extent=image)
+    assert list(found.fates.to_geodataframe()["fate"]) == ["stayed"]
+    assert found.matrix.sum() == pytest.approx(0.09 * 100)
