@@ -24,7 +24,7 @@ class TrainingReport(Result):
     Attributes
     ----------
     confusion : held-out sample objects, with a row per true label and a column per predicted one.
-    accuracy, kappa : of those objects; NaN where no class has two sites.
+    accuracy, kappa : of those objects; NaN where no class has two sites, and kappa also where only one has.
     confused : (true label, predicted label, objects), the commonest first.
     importances : each family of features' share of the harm that shuffling does, the largest first.
     """
@@ -41,7 +41,9 @@ class TrainingReport(Result):
             shares = self.confusion / self.confusion.sum()
             chance = shares.sum(axis=0) @ shares.sum(axis=1)
             self.accuracy = float(self.confusion.trace() / self.confusion.sum())
-            self.kappa = float((self.accuracy - chance) / (1 - chance))
+            # With one class held out, kappa is 0 however good the model is.
+            several = np.count_nonzero(self.confusion.sum(axis=1)) > 1
+            self.kappa = float((self.accuracy - chance) / (1 - chance)) if several else np.nan
             self._found = self.confusion.diagonal() / self.confusion.sum(axis=1)
         mistakes = [
             (self.labels[true], self.labels[predicted], int(count))
@@ -56,7 +58,10 @@ class TrainingReport(Result):
             "These figures describe the samples. For the map's accuracy, assess it with other ones."
         ]
         if lone := [label for label, held in zip(self.labels, self._found, strict=True) if np.isnan(held)]:
-            self.notes.append(f"With fewer than two sites, {listing(lone)} could not be cross-validated.")
+            self.notes.append(
+                f"With fewer than two sites, {listing(lone)} could not be cross-validated. "
+                "Add samples in other places, each as a feature of its own."
+            )
 
     def tables(self) -> list[Table]:
         weights, accuracies = self._validation.weights, self._validation.accuracies

@@ -152,6 +152,12 @@ def test_the_unit_of_the_bands_does_not_matter(project):
     assert np.mean(class_map(trained(IMAGE / 4096, PLOTS)) == class_map(project)) > 0.99
 
 
+def test_there_is_no_kappa_where_only_one_class_can_be_held_out():
+    report = trained(IMAGE, plots(TRUTH, (10, 1, 1))).results["model cover"]
+    assert report.accuracy > 0.5
+    assert np.isnan(report.kappa)
+
+
 def test_a_class_with_one_sample_is_mapped_but_not_validated():
     project = trained(IMAGE, plots(TRUTH, (10, 10, 1)))
     report = project.results["model cover"]
