@@ -12,6 +12,9 @@ from oboa.runtime.workspace import Workspace
 from oboa.samples.samples import Samples, SampleTable, encode_labels
 from oboa.scene.grid import Grid
 
+# Features that were drawn all over a scene usually span at least this share of it.
+_USUAL_REACH = 0.6
+
 
 def vector_samples(vector: VectorInput, grid: Grid, workspace: Workspace) -> Samples:
     """The labelled pixels: the one under each point, and those whose centres lie in a polygon."""
@@ -40,7 +43,25 @@ def vector_samples(vector: VectorInput, grid: Grid, workspace: Workspace) -> Sam
     _note_left_out(vector, f"lie {place} or have no pixel of their own", lost)
     key = key_of(vector.key, grid.key)
     samples = Samples(vector.name, key, labels, rows, cols, codes[sites], sites, vector.attributes, field)
-    return _with_background(vector, samples, background, grid, workspace) if vector.background else samples
+    if not vector.background:
+        return samples
+    _warn_if_surveyed_in_part(vector, geometries, grid)
+    return _with_background(vector, samples, background, grid, workspace)
+
+
+def _warn_if_surveyed_in_part(vector: VectorInput, geometries: np.ndarray, grid: Grid) -> None:
+    """Things that were never drawn would be learnt as background, and so be missing from the map."""
+    import shapely
+
+    ground = grid.footprint if grid.boundary is None else grid.footprint.intersection(grid.boundary)
+    reach = shapely.multipoints(shapely.get_coordinates(shapely.envelope(geometries))).convex_hull
+    share = reach.intersection(ground).area / ground.area
+    if share < _USUAL_REACH:
+        log.warning(
+            f"The features of '{vector.name}' span only {share:.0%} of the scene, and all other ground "
+            f"counts as '{vector.background}'. If they are complete only in a part, learn with that part as "
+            "the extent, and then map the whole with `oboa apply`."
+        )
 
 
 def _with_background(

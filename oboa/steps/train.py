@@ -115,7 +115,7 @@ def _declare(draft: Draft, options: dict[str, Any]) -> None:
     source = draft.scene.inputs.get(draft.ruleset.splits.get(options["samples"], options["samples"]))
     labels: tuple[str, ...] = ()
     if isinstance(source, VectorInput):
-        labels = encode_labels(source.labels)[0]
+        labels = encode_labels([*source.labels, source.background])[0]
     elif isinstance(source, RasterInput) and source.categories:
         labels = encode_labels(source.categories.values())[0]
     draft.ruleset = with_label_classes(draft.ruleset.with_model(options["model"], labels), labels)

@@ -124,3 +124,29 @@ def test_open_ground_stays_a_fact_through_functions_and_statistics(tmp_path, fea
 def test_a_file_with_no_features_is_open_ground_throughout(tmp_path):
     boxes([(0, 0, 5, 2)]).iloc[:0].to_file(tmp_path / "none.gpkg")
     assert halves(tmp_path, tmp_path / "none.gpkg")[1]["mean(ponds)"].tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(("corners", "warns"), [([0, 8], True), ([0, 18], False)])
+def test_a_background_round_features_that_lie_in_one_part_is_warned_of(tmp_path, caplog, corners, warns):
+    features = boxes([(top, left, top + 2, left + 2) for top in (0, 8) for left in corners])
+    project, _ = halves(tmp_path, features, label="pond", background="land")
+    project.scene.samples("ponds")
+    assert ("span only 50% of the scene" in caplog.text) == warns
+    assert ("oboa apply" in caplog.text) == warns
+
+
+def test_steps_may_name_the_background_as_a_learnt_class(tmp_path):
+    halves(tmp_path, PONDS)
+    PONDS.to_file(tmp_path / "ponds.gpkg")
+    (tmp_path / "rules.yaml").write_text(
+        """\
+oboa: 1
+inputs: {image: a.tif, ponds: {path: ponds.gpkg, label: pond, background: land}}
+process:
+  - segment: {level: cells, method: chessboard, size: 2}
+  - train: {model: cover, level: cells, samples: ponds}
+  - assign: {level: cells, to: land}
+""",
+        encoding="utf-8",
+    )
+    assert set(oboa.run(tmp_path / "rules.yaml", out=tmp_path / "out").levels["cells"].classes) == {"land"}

@@ -138,7 +138,8 @@ def _require_two_classes(codes: np.ndarray, samples: Samples, where: str) -> Non
         what = f"only samples of '{found[0]}'" if found else "no samples"
         raise OboaError(
             f"'{samples.name}' has {what} {where}, but training needs two classes or more. Add samples of "
-            "what lies around them too, or give the input a `background:`."
+            "what lies around them too. If they show all there is of their class, give the input a "
+            "`background:`, or --background, in place of that."
         )
 
 
