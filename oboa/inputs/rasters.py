@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -180,8 +180,10 @@ class RasterInput:
             )
         own = {band: layers[index] for band, (owner, index) in self._places.items() if owner is source}
         stacked = {band: layer for band, layer in own.items() if band in self.bands}
-        if len(self.bands) > 1 and not source.note and (empty := _empty_bands(stacked, on_grid.workspace)):
-            yield f"The input '{self.name}' has no value in {listing(empty)}."
+        if len(self.bands) > 1 and not source.note:
+            key, workspace = ("empty bands", self, source, on_grid.grid), on_grid.workspace
+            if empty := workspace.cache.arrays(key, partial(_empty_bands, stacked, workspace)):
+                yield f"The input '{self.name}' has no value in {listing(map(str, empty))}."
 
 
 def _empty_bands(layers: dict[str, Layer], workspace: Workspace) -> list[str]:

@@ -55,7 +55,8 @@ def draw_map(
     panels = []
     if image:
         caption = ", ".join(layer.name for layer in image if layer.name)
-        panels.append((caption or "Image", view.image(image)))
+        (drawn,) = workspace.cache.arrays(("image panel", grid, *image), lambda: [view.image(image)])
+        panels.append((caption or "Image", Image.fromarray(drawn)))
     panels.append(("Classes", class_panel(view, labels, codes, tree.colors, dissolve)))
     entries = [
         (_fitted(name, LONGEST_NAME, 16), color)

@@ -54,8 +54,12 @@ class BandsOnGrid:
         mask = self._masks[clouds]
         inner = _under(mask.grid, self.grid, margin=0) or Window(0, 0, *mask.grid.shape)
         part = self._part(mask.grid, inner, 0)
-        counts = self.workspace.map(_count_kinds, blocks(inner.shape), mask.layer, inner, part.mask)
-        clear, cloud, fill = np.sum(list(counts), axis=0)
+
+        def count() -> list[int]:
+            counts = self.workspace.map(_count_kinds, blocks(inner.shape), mask.layer, inner, part.mask)
+            return np.sum(list(counts), axis=0).tolist()
+
+        clear, cloud, fill = self.workspace.cache.arrays(("masked", self._fingerprint, mask, part), count)
         return cloud / max(clear + cloud + fill, 1), fill / max(clear + cloud + fill, 1)
 
     def _on(self, source: RasterSource, grid: Grid) -> tuple[list[Layer], float]:
@@ -67,14 +71,11 @@ class BandsOnGrid:
         return self._staged(source, grid)
 
     def _staged(self, source: RasterSource, grid: Grid) -> tuple[list[Layer], float]:
-        """Decode a source, unless a watched ruleset's last run has. Refuse one that has changed."""
-
-        def decode() -> tuple[list[Layer], float]:
-            with self._fingerprint.unchanged(source.paths, source.url, source.held):
-                return stage(source, grid, self.workspace)
-
+        """Decode a source, unless a watched ruleset's last run has."""
         key = "staged", self._fingerprint, source, source.categories is None, grid
-        return self.workspace.cache.remembered(key, decode)
+        return self.workspace.cache.remembered(
+            key, partial(stage, source, grid, self.workspace, self._fingerprint, key)
+        )
 
     def _part(self, grid: Grid, window: Window, margin: int) -> Grid:
         """A window of a grid, of which only the extent and a margin of pixels around it need be read."""

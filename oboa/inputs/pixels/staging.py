@@ -14,6 +14,8 @@ import rasterio
 from rasterio.enums import Resampling
 from rasterio.errors import NotGeoreferencedWarning
 
+from oboa.inputs.fingerprints import Fingerprint
+from oboa.inputs.pixels.filling import Filling
 from oboa.inputs.pixels.sources import RasterSource, Reader
 from oboa.runtime.blocks import BLOCK, Raster, Shape, Window, blocks
 from oboa.runtime.workspace import Workspace
@@ -37,10 +39,16 @@ _WARP_VALUES = 2**23
 _LARGEST_VALUE = 3.4e38
 
 
-def stage(source: RasterSource, grid: Grid, workspace: Workspace) -> tuple[list[Layer], float]:
+def stage(
+    source: RasterSource, grid: Grid, workspace: Workspace, fingerprint: Fingerprint, key: object
+) -> tuple[list[Layer], float]:
     """A layer for each band, and the share of the grid's pixels at which any of them has a value.
 
-    Only the windows that the grid's boundary reaches are read, and only pixels inside it count.
+    Only the windows that the grid's boundary reaches are read, and only pixels inside it count. A source
+    that has changed since its fingerprint was taken is refused.
+
+    If an earlier run has left that share under `key`, it has probably left all else that the pixels are
+    needed for. They are then decoded only once they are read.
     """
     placed = replace(source, grid=alignment.turned_towards(source.grid, grid))
     offset = alignment.whole_pixel_offset(placed.grid, grid)
@@ -49,16 +57,32 @@ def stage(source: RasterSource, grid: Grid, workspace: Workspace) -> tuple[list[
     workspace.require_disk(size, f"Reading {source.label} onto {grid.shape[0]:,} x {grid.shape[1]:,} pixels")
     rasters = [workspace.new_raster(grid.shape, method.dtype) for _ in source.bands]
     tasks, cache = _plan(source, grid, workspace, offset)
-    # GDAL has one cache for all threads. Setting its size here as well restores it when they are done.
-    with rasterio.Env(GDAL_CACHEMAX=cache), warnings.catch_warnings():
-        # rasterio hides this warning while it warps, by changing filters that threads undo for each other.
-        warnings.simplefilter("ignore", NotGeoreferencedWarning)
-        valid = sum(
-            workspace.map(_stage_windows, tasks, method, rasters, cache, grid.mask, label="Reading pixels")
-        )
+
+    def decode() -> int:
+        # GDAL has one cache for all threads. Setting its size here as well restores it when they are done.
+        with (
+            fingerprint.unchanged(source.paths, source.url, source.held),
+            rasterio.Env(GDAL_CACHEMAX=cache),
+            warnings.catch_warnings(),
+        ):
+            # rasterio hides this warning while it warps, with filters that threads undo for each other.
+            warnings.simplefilter("ignore", NotGeoreferencedWarning)
+            return sum(
+                workspace.map(
+                    _stage_windows, tasks, method, rasters, cache, grid.mask, label="Reading pixels"
+                )
+            )
+
+    # Decoding in the middle of other work takes memory that its estimate has left out, which a cap forbids.
+    if workspace.is_capped or workspace.cluster or workspace.cache.resident:
+        valid, readable = decode(), rasters
+    else:
+        filling = Filling(decode)
+        valid = int(workspace.cache.arrays(key, lambda: [filling.result()])[0])
+        readable = [filling.when_read(raster) for raster in rasters]
     layers = [
         replace(raster_layer(raster, fill, band.scale, band.offset), categories=source.categories)
-        for raster, band, fill in zip(rasters, source.bands, method.fills, strict=True)
+        for raster, band, fill in zip(readable, source.bands, method.fills, strict=True)
     ]
     pixels = grid.mask.count if grid.mask else math.prod(grid.shape)
     return [bounded(layer, grid.mask) for layer in layers], valid / pixels

@@ -48,12 +48,14 @@ class Budget:
 
     Attributes
     ----------
+    is_capped : whether the cap was given, rather than taken from what is free.
     release_memory : called to drop what can be computed again, before any work is refused.
     dispensable : things that only a report wants. They are told to `forget` then, too.
     refusals : how often work has been refused for lack of memory.
     """
 
     def __init__(self, memory: int | str | None, scratch: str | Path | None, *, shared: bool) -> None:
+        self.is_capped = memory is not None
         if memory is None:
             memory = int(machine.free_memory() * SHARE_OF_FREE_MEMORY)
         self.memory = parse_bytes(memory) if isinstance(memory, str) else memory
