@@ -6,12 +6,13 @@ import csv
 import io
 import re
 import statistics
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -132,11 +133,17 @@ def read_table(path: str | Path) -> CsvTable:
     try:
         text = path.read_text(encoding="utf-8-sig")
         separator = max(_SEPARATORS, key=lambda separator: _evenness(text, separator))
+        _refuse_open_quote(path, text, separator)
         rows = list(_rows(text, separator))
     except OSError as error:
         raise OboaError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except (UnicodeDecodeError, csv.Error) as error:
+    except UnicodeDecodeError as error:
         raise OboaError(f"{path} is not a table in UTF-8 ({error}). Save it as 'CSV UTF-8'.") from error
+    except csv.Error as error:
+        raise OboaError(
+            f"Cannot read {path} as a table ({error}). Look for a quote that is never closed. For long "
+            "outlines in WKT, save the features as a GeoPackage."
+        ) from error
     if not rows:
         raise OboaError(f"{path} is empty. It needs a row of column names, and rows of values below it.")
 
@@ -171,9 +178,23 @@ def read_table(path: str | Path) -> CsvTable:
     )
 
 
+def _reader(text: str, separator: str) -> Any:
+    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+
+
+def _refuse_open_quote(path: Path, text: str, separator: str) -> None:
+    """A quote that is never closed would make one cell of all the rows after it."""
+    # The added empty line is a row of its own, unless a quote is still open.
+    padded = text + "\n\n"
+    (last,) = deque(_reader(padded, separator), maxlen=1)
+    if last and "\n" in last[-1].strip():
+        line = padded.count("\n") - last[-1].count("\n") + 1
+        raise OboaError(f"{path}, line {line}: a quote starts here and is never closed. Close or remove it.")
+
+
 def _rows(text: str, separator: str) -> Iterable[tuple[int, list[str]]]:
     """Each row that holds anything, with its line number."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    reader = _reader(text, separator)
     for row in reader:
         cells = [" ".join(cell.split()).replace("−", "-") for cell in row]
         if any(cells):

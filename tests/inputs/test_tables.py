@@ -67,6 +67,9 @@ def test_columns_are_numbers_only_where_every_cell_is(tmp_path):
         ("east,y\n1,2\n", "no column 'x'"),
         (" \n,,\n", "is empty"),
         ("x,y\n1,hêtre\n".encode("cp1252"), "Save it as 'CSV UTF-8'"),
+        ('x,y\n1,oak\n2,"ash\n3,elm\n', "line 3: a quote starts here and is never closed"),
+        ('x;y\n1;"oak\n\n2;ash', "line 2: a quote starts here and is never closed"),
+        pytest.param('x,y\n1,"oak\n' + "2,ash\n" * 30_000, "a quote that is never closed", id="open quote"),
     ],
 )
 def test_mistakes_name_line_and_value(tmp_path, text, message):
@@ -79,3 +82,7 @@ def test_any_text_is_a_table_or_a_message(tmp_path, text):
     with contextlib.suppress(OboaError):
         table = table_of(tmp_path, text)
         assert all(len(table.values(column)) == len(table) for column in table.columns)
+
+
+def test_a_closed_quote_may_hold_several_lines(tmp_path):
+    assert table_of(tmp_path, 'x,note\n1,"wet\nand steep\n"').texts("note") == ["wet and steep"]
