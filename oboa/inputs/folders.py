@@ -203,7 +203,8 @@ def _failures(address: str) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile, tarfile.TarError) as error:
-        cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
+        # zipfile gives no words for a member that ends early.
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0] or "it ends too soon"
         raise OboaError(
             f"Cannot read {address}: {cause.rstrip('.:')}. Check the address, and that the file is whole."
         ) from error
