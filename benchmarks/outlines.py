@@ -72,13 +72,18 @@ def _finishing(scene: Segmented) -> Parts:
             project.export("objects", to=next(names), **options)
             return len(project.levels["objects"])
 
-        segmenting, *found = in_turns(
-            partial(oboa.multiresolution, scene.image, 50),
+        outlines = polygons(scene.labels, scene.objects, scene.grid, Workspace())
+        by_geos, *found = in_turns(
+            partial(shapely.coverage_simplify, outlines, 15),
             *(partial(export, *each) for each in exports.values()),
             repeats=3,
         )
     yield at_most("Simplified, as long as along pixel edges", found[1].times_as_long_as(found[0]), 1.5)
-    yield at_most("Clipped and smoothed, as long as segmenting", found[3].times_as_long_as(segmenting), 1)
+    yield at_most(
+        "A clipped and smoothed export, as long as `shapely.coverage_simplify` alone",
+        found[3].times_as_long_as(by_geos),
+        1,
+    )
     yield [
         {"`export` to a GeoPackage": name, "Objects": runs.result, **runs.cells()}
         for name, runs in zip(exports, found, strict=True)

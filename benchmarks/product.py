@@ -4,10 +4,10 @@ A synthetic Sentinel-2 Level-2A zip of 10,980 x 10,980 px: Virginia, mirrored an
 in tiles of 1,024 px, under drawn clouds. [The job](../benchmarks/rulesets/product.yaml) uses four bands
 of 10 m, one of 20 m and the scene classification. It runs on the zip, and on a GeoTIFF that holds the
 same five bands, already masked and at 10 m. What the zip costs beyond that is set against GDAL's time to
-decode those six files, on all cores. Both inputs are built once, and kept in the temporary folder.
+decode those six files, on all cores. The rerun is on the zip, with `simplify` added to the export. Both
+inputs are built once, and kept in the temporary folder.
 """
 
-import shutil
 import tempfile
 import zipfile
 from functools import partial
@@ -19,7 +19,7 @@ from affine import Affine
 from rasterio.io import MemoryFile
 
 import oboa
-from benchmarks.measuring import Run, in_turns, oboa_run
+from benchmarks.measuring import OBOA, Run, process, scratch, timed
 from benchmarks.page import Parts, at_most
 from benchmarks.scenes import RULESETS, TILED, exported, read_scene, virginia_grid
 from oboa.runtime.blocks import blocks
@@ -32,24 +32,31 @@ SCALE, OFFSET = 1e-4, -0.1
 
 def measure(side: int = SIDE) -> Parts:
     archive, geotiff = built(side)
-    job = partial(_job, RULESETS / "product.yaml")
-    zipped, plain, decoding = in_turns(
-        partial(job, archive), partial(job, geotiff), partial(_decode, archive)
-    )
+    (zipped, rerun), (plain, _) = _job(archive), _job(geotiff)
+    decoding = timed(partial(_decode, archive))
+    jobs = {"The job on the zip": zipped, "Its rerun": rerun, "The job on the GeoTIFF": plain}
     yield [
-        {"Work": "The job on the zip", **zipped.cells(), "Objects": zipped.result},
-        {"Work": "The job on the GeoTIFF", **plain.cells(), "Objects": plain.result},
-        {"Work": "GDAL decodes the files used", **decoding.cells()},
+        *(
+            {"Work": name, "Seconds": run.seconds, "Peak MB": run.peak_bytes / 1e6, "Objects": run.result}
+            for name, run in jobs.items()
+        ),
+        {"Work": "GDAL decodes the files used", "Seconds": decoding.seconds},
     ]
     extra = (zipped.seconds - plain.seconds) / decoding.seconds
     yield at_most("A SAFE zip's cost beyond a GeoTIFF, against GDAL's decoding", extra, 1.3)
+    yield at_most("A rerun on the zip, of the first run", rerun.seconds / zipped.seconds, 0.25)
 
 
-def _job(ruleset: Path, image: Path) -> Run:
-    run = oboa_run(ruleset, image)
-    objects = len(exported(run.result, "area"))
-    shutil.rmtree(run.result)
-    return run._replace(result=objects)
+def _job(image: Path) -> list[Run]:
+    """The first run and the rerun, whose results are their numbers of objects."""
+    with scratch() as folder:
+        ruleset, text = folder / "rules.yaml", (RULESETS / "product.yaml").read_text("utf-8")
+        run = partial(process, *OBOA, "run", ruleset, "--input", f"image={image}", "--out", folder / "out")
+        runs = []
+        for rules in (text, text.replace("features:", "simplify: 15, features:")):
+            ruleset.write_text(rules, "utf-8")
+            runs.append(run()._replace(result=len(exported(folder / "out", "area"))))
+        return runs
 
 
 def _decode(archive: Path) -> None:
