@@ -269,6 +269,13 @@ def text_of(value: Any) -> str:
     return str(value).strip()
 
 
+def crs_text(value: Any) -> str:
+    """A CRS as text, from its name, its EPSG number or a CRS of rasterio or pyproj."""
+    if hasattr(value, "to_wkt"):
+        return str(value.to_wkt())
+    return f"EPSG:{text_of(value)}" if text_of(value).isdecimal() else text_of(value)
+
+
 def path_text(value: Any) -> str:
     """A path as text. Backslashes separate folders, as in a ruleset written on Windows."""
     if not isinstance(value, str | os.PathLike) or not os.fspath(value).strip() or "\0" in os.fspath(value):

@@ -24,6 +24,7 @@ from oboa.ruleset.options import (
     Option,
     Schema,
     Text,
+    crs_text,
     expected,
     mapping_of,
     path_text,
@@ -67,6 +68,12 @@ class _Dates(Option):
 
     def schema(self) -> Schema:
         return {"type": ["string", "array"]}
+
+
+@dataclass(frozen=True)
+class _CrsText(Option):
+    def parse(self, value: Any, draft: Draft) -> str:
+        return crs_text(value)
 
 
 @dataclass(frozen=True)
@@ -146,7 +153,7 @@ INPUT_SETTINGS = {
     "metadata": Setting(_Dataset("A Landsat MTL file for the sun, or Sentinel-2's for the offset."), None),
     "field": Setting(Text("In a vector or table, the field with the class or value."), None),
     "layer": Setting(Text("The layer, in a vector file that has several."), None),
-    "crs": Setting(Text("The CRS of a file that has none or a wrong one, such as EPSG:32633."), None),
+    "crs": Setting(_CrsText("The CRS of a file that has none or a wrong one, such as EPSG:32633."), None),
     "legend": Setting(
         MappingOf("Names for a field's values or a raster's codes, such as {1: forest}."), None
     ),

@@ -17,7 +17,17 @@ from oboa.project.reporting import draw_level
 from oboa.report.printing.paper import MOST_NOTE_CHARACTERS, MOST_TITLE_CHARACTERS, Paper
 from oboa.ruleset.draft import Draft
 from oboa.ruleset.expression_options import Expression, Expressions
-from oboa.ruleset.options import Flag, MappingOf, Number, Option, OutputFile, Text, VectorOption, text_of
+from oboa.ruleset.options import (
+    Flag,
+    MappingOf,
+    Number,
+    Option,
+    OutputFile,
+    Text,
+    VectorOption,
+    crs_text,
+    text_of,
+)
 from oboa.ruleset.step import Domain, misfit, step
 
 SUFFIXES = (*VECTOR_SUFFIXES, *RASTER_SUFFIXES, ".csv", ".png", ".pdf")
@@ -55,9 +65,7 @@ class _Crs(Option):
     def parse(self, value: Any, draft: Draft) -> Any:
         from oboa.scene.grid import parse_crs
 
-        return parse_crs(
-            "export", value if isinstance(value, int) or hasattr(value, "to_wkt") else text_of(value)
-        )
+        return parse_crs("export", crs_text(value))
 
 
 def _check(draft: Draft, options: dict[str, Any]) -> None:

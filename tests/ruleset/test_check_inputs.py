@@ -4,7 +4,9 @@ import subprocess
 import sys
 
 import numpy as np
+import pyproj
 import pytest
+from rasterio.crs import CRS
 
 import oboa
 from oboa.errors import RulesError
@@ -91,3 +93,12 @@ def test_finding_a_label_imports_nothing_heavy(rules, plots):
     path = rules("nearest(plots, mean(image), label=ash)", plots)
     run = subprocess.run([sys.executable, "-c", script, path], capture_output=True, check=True)
     assert not {b"pandas", b"shapely", b"pyogrio"} & set(run.stdout.split())
+
+
+@pytest.mark.parametrize("crs", ["EPSG:32634", 32634, CRS.from_epsg(32634), pyproj.CRS(32634)])
+def test_an_input_takes_its_crs_in_any_usual_form(tmp_path, crs):
+    write_raster(tmp_path / "image.tif", np.ones((2, 2), "uint8"), crs=None)
+    project = oboa.Project({"image": {"path": tmp_path / "image.tif", "crs": crs}}, out=tmp_path / "out")
+    assert project.scene.grid.crs.to_epsg() == 32634
+    project.save()
+    assert oboa.open(tmp_path / "out").scene.grid.crs.to_epsg() == 32634
