@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from oboa.runtime.kernels import kernel
-from oboa.segmentation.merging.lanes import LANES, load, repeat, store
+from oboa.runtime.lanes import LANES, load, repeat, store
 
 
 def widened(*parts: np.ndarray) -> np.ndarray:

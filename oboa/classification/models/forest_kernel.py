@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 
 from oboa.runtime.kernels import kernel
-from oboa.segmentation.merging.lanes import intrinsic
+from oboa.runtime.lanes import intrinsic
 
 # The points of one word are its bits.
 WORD = 64

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oboa.runtime.kernels import kernel
+from oboa.runtime.lanes import LANES, as_floats, larger, load, repeat, root, store
 from oboa.segmentation.merging.criterion import Criterion
 from oboa.segmentation.merging.graph import (
     BORDER,
@@ -25,7 +26,6 @@ from oboa.segmentation.merging.graph import (
     row_width,
 )
 from oboa.segmentation.merging.inner_kernels import inlined, inner
-from oboa.segmentation.merging.lanes import LANES, as_floats, larger, load, repeat, root, store
 from oboa.segmentation.merging.row_pairs import (
     HALF,
     RowPair,

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oboa.runtime.lanes import LANES, repeat, store
 from oboa.segmentation.merging.inner_kernels import inlined
-from oboa.segmentation.merging.lanes import LANES, repeat, store
 from oboa.segmentation.merging.row_pairs import HALF
 
 # The box's top and left are stored negated. The box around two objects is then the maximum of their four

@@ -6,6 +6,7 @@ import numpy as np
 
 from oboa.runtime.blocks import LABEL, Window
 from oboa.runtime.kernels import kernel
+from oboa.runtime.lanes import LANES, load, store
 from oboa.segmentation.merging.costs import Terms, cost_pixels, table_of
 from oboa.segmentation.merging.edge_ranks import rank_by_cost
 from oboa.segmentation.merging.graph import (
@@ -27,7 +28,6 @@ from oboa.segmentation.merging.graph import (
     with_counts,
 )
 from oboa.segmentation.merging.inner_kernels import inner, signed, unsigned
-from oboa.segmentation.merging.lanes import LANES, load, store
 
 
 class PixelGraphs:

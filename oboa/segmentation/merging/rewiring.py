@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from oboa.runtime.lanes import LANES, append, larger, load, repeat, smaller, store, take
 from oboa.segmentation.merging.graph import BORDER, HIGHER, LOWER, RANK, mixed, pad
 from oboa.segmentation.merging.inner_kernels import inlined, inner, unsigned
-from oboa.segmentation.merging.lanes import LANES, append, larger, load, repeat, smaller, store, take
 
 # `targets` gives the row that each row has been merged into. During a round, this bit is set in the targets
 # of both objects of each merge.

@@ -7,12 +7,12 @@ a counter only past those to keep.
 import numpy as np
 
 from oboa.runtime.kernels import kernel
+from oboa.runtime.lanes import LANES
 from oboa.segmentation.merging.costs import Terms, absorb_along
 from oboa.segmentation.merging.edge_ranks import FORBIDDEN, LOT, rank_edges
 from oboa.segmentation.merging.graph import BORDER, HIGHER, LOWER, RANK, Graph, graph_of
 from oboa.segmentation.merging.hubs import absorb_suitors
 from oboa.segmentation.merging.inner_kernels import inner, signed, unsigned
-from oboa.segmentation.merging.lanes import LANES
 from oboa.segmentation.merging.rewiring import MERGED, SLOTS_PER_EDGE, put_back, set_aside, unite_twins
 from oboa.segmentation.merging.row_pairs import HALF, load_rows, store_rows
 

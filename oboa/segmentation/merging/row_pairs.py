@@ -5,7 +5,7 @@ from typing import Any
 from numba import types
 from numba.core import cgutils
 
-from oboa.segmentation.merging.lanes import (
+from oboa.runtime.lanes import (
     LANES,
     Lanes,
     emit_address,

@@ -1,6 +1,6 @@
 """Eight numbers that kernels treat as one, so that one instruction serves them all.
 
-numba vectorises only long loops over consecutive items, and merging looks up scattered rows and filters
+numba vectorises only long loops over consecutive items, and graphs need scattered rows and filtered
 lists. LLVM maps this type onto whatever vector registers the machine has. No index is checked.
 """
 
