@@ -1,8 +1,10 @@
 """Running a ruleset for the screen: every step but the exports, and no file is published."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 from oboa.errors import KeyPath
 from oboa.expressions.ruleset import Ruleset
@@ -35,7 +37,7 @@ class Preview:
         """Run the process. `announce` gets each step's name before it starts."""
         project = self.project
         with _unpublished(project):
-            for entry in ruleset.process:
+            for entry in _written_out(project, ruleset, ruleset.process):
                 declared, given = named_step(entry)
                 options = dict(given) if isinstance(given, Mapping) else {}
                 level = options.get("level")
@@ -48,6 +50,17 @@ class Preview:
                     self.met[declared.name, str(level)] = self.objects(str(level)).partition
                 announce(declared.name)
                 project.run_steps([entry], quiet=True)
+
+
+def _written_out(project: Project, ruleset: Ruleset, entries: Sequence[Any]) -> Iterator[Any]:
+    """The steps with those of included files in their place, so that their exports are skipped too."""
+    for entry in entries:
+        declared, given = named_step(entry)
+        if declared.name == "include":
+            file = declared.parse(project.draft(Path(entry.place.file).parent), given)["file"]
+            yield from _written_out(project, ruleset, ruleset.files[file.resolve()].process)
+        else:
+            yield entry
 
 
 class _Unwanted(Exception):
