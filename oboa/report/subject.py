@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from html import escape
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -75,8 +76,9 @@ class Subject:
         paths = {*map(Path, self.rulesets), *self.scene.paths}
         paths |= {path.absolute() for path in paths}
         names = {
-            spelling: path.name
+            written(spelling): written(path.name)
             for path in paths
             for spelling in (path.as_posix(), str(PureWindowsPath(path)))
+            for written in (str, escape)
         }
         return sorted(names.items(), key=lambda entry: -len(entry[0]))

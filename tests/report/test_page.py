@@ -118,6 +118,16 @@ def test_no_folder_is_named_by_includes_options_or_errors(tmp_path):
         assert "secret" not in page and tmp_path.name not in page and "parts/" not in page
 
 
+def test_no_folder_is_named_by_a_result_though_html_spells_it_otherwise(tmp_path):
+    folder = tmp_path / "O'Secret & sons"
+    folder.mkdir()
+    project = run_strips(folder)
+    project.scene.fits.results["source"] = {"file": folder / "image.tif"}
+    page = page_of(project)
+    assert "<td>image.tif</td>" in page
+    assert "Secret" not in page
+
+
 def test_what_rules_use_is_the_last_to_be_left_out(tmp_path, monkeypatch):
     monkeypatch.setattr(map_data, "MOST_BYTES", 600_000)
     labels, noise = np.arange(1, 10_001).reshape(100, 100), np.random.default_rng(0).random((100, 100))
