@@ -88,6 +88,8 @@ def _assess_or_compare(maps: Sequence[str], reference: str, **options: Any) -> A
 
 
 def _split(samples: str, train: Path, test: Path, **options: Any) -> None:
+    from oboa.export.vector.ogr import gdal_writing
+
     with staged([train, test], VECTOR_SUFFIXES) as paths:
         sides = drawing.split_samples(samples, **options)
         for path, sites in zip(paths, sides, strict=True):
@@ -95,7 +97,8 @@ def _split(samples: str, train: Path, test: Path, **options: Any) -> None:
             if driver == "Parquet":
                 sites.to_parquet(path, index=False)
             else:
-                sites.to_file(path, driver=driver, index=False)
+                with gdal_writing(path, driver) as written:
+                    sites.to_file(written, driver=driver, index=False)
     click.echo(f"{len(sides[0]):,} sites written to {train}, and {len(sides[1]):,} to {test}")
 
 
