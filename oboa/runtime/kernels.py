@@ -109,7 +109,7 @@ class _CompileNotice(event.Listener):
         if not self.said and dispatcher.py_func.__module__.startswith("oboa."):
             self.said = True
             remedy = "To keep them for later runs, set NUMBA_CACHE_DIR to a writable folder."
-            outlook = "This happens once." if dispatcher.stats.cache_path else remedy
+            outlook = "Each is compiled only once." if dispatcher.stats.cache_path else remedy
             log.info(f"Compiling oboa's kernels for this machine. {outlook}")
 
     def on_end(self, happening: Any) -> None:
