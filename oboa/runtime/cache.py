@@ -1,6 +1,7 @@
 """Results of pixel work, kept from run to run under a digest of all that they were made from."""
 
 import shutil
+import threading
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -61,6 +62,7 @@ class Cache:
         # One thread writes the entries while the run goes on. These are its jobs, by the entries' names.
         self._writer: Executor | None = None
         self._writes: dict[str, Future[None]] = {}
+        self._writer_lock = threading.Lock()
 
     @contextmanager
     def in_folder(self, out: Path) -> Iterator[None]:
@@ -68,7 +70,7 @@ class Cache:
         self._folder, self._used, self.reused, self._writable = out / FOLDER, set(), 0, True
         self.is_rerun = self._folder.is_dir()
         try:
-            with ThreadPoolExecutor(1) as self._writer:
+            with self._writing():
                 yield
             for write in self._writes.values():
                 write.result()
@@ -80,7 +82,7 @@ class Cache:
                 if path.name not in self._used:
                     shutil.rmtree(path, ignore_errors=True)
         finally:
-            self._folder, self._writer, self._writes = None, None, {}
+            self._folder, self._writes = None, {}
 
     def remembered(self, key: object, compute: Callable[[], Value]) -> Value:
         """A result that is not worth a file. It is kept in memory, and only while the cache is resident."""
@@ -108,14 +110,15 @@ class Cache:
     def find(self, key: object) -> Stored | None:
         if not (self._folder or self.resident):
             return None
-        used_before = len(self._used)
-        name = self._name(key)
-        if name in self._writes and name not in self._memory:
-            self._writes[name].result()
+        name = _entry_name(key)
+        # What this run has asked for before may be its own work.
+        is_new = name not in self._used
+        self._used.add(name)
+        if (write := self._writes.get(name)) and name not in self._memory:
+            write.result()
         found = self._memory.get(name) or (self._load(self._folder / name) if self._folder else None)
         if found:
-            # What this run has asked for before may be its own work.
-            self.reused += len(self._used) > used_before
+            self.reused += is_new
             self._hold(name, found)
         return found
 
@@ -125,15 +128,27 @@ class Cache:
             return
         name = self._name(key)
         self._hold(name, entry)
-        if self._folder and self._writer and not name.startswith(UNIQUE):
-            self._writes[name] = self._writer.submit(self._store_if_possible, self._folder / name, entry)
+        with self._writer_lock:
+            if self._folder and self._writer and not name.startswith(UNIQUE):
+                self._writes[name] = self._writer.submit(self._store_if_possible, self._folder / name, entry)
 
     def forget(self) -> None:
         """Let go of the results held in memory."""
         self._memory.clear()
 
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """Take entries to write inside the block, and wait for them at its end."""
+        with ThreadPoolExecutor(1) as self._writer:
+            try:
+                yield
+            finally:
+                # Other threads, such as the studio's, may go on keeping entries during the wait.
+                with self._writer_lock:
+                    self._writer = None
+
     def _name(self, key: object) -> str:
-        name = key_of(program_key(), key)
+        name = _entry_name(key)
         self._used.add(name)
         return name
 
@@ -189,6 +204,10 @@ def program_key() -> str:
     files = sorted(Path(oboa.__file__).parent.rglob("*.py"))
     stamps = [(file.name, stamp_of(file)) for file in files]
     return key_of(oboa.__version__, stamps, [version(name) for name in _LIBRARIES])
+
+
+def _entry_name(key: object) -> str:
+    return key_of(program_key(), key)
 
 
 def _checked_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
