@@ -1,6 +1,7 @@
 """Classes, layers and labels as GeoTIFF."""
 
 import json
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -8,7 +9,9 @@ from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 import numpy as np
+import rasterio
 from rasterio.enums import Resampling
+from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetWriter
 
 from oboa.export.colors import Legend, legend_for, rgb
@@ -49,7 +52,7 @@ def write_classes(
         _write_class_raster, path, "class", classes, grid, workspace, _class_block, labels, lookup
     )
     workspace.cache.file(("class raster", key or unique_key(), lookup, classes, grid), path, write)
-    _write_sidecar(path, classes)
+    _write_sidecar(path, classes, grid)
 
 
 def write_layers(
@@ -71,7 +74,7 @@ def write_layers(
         classes = legend_for(tree or ClassTree(), dict(sorted(categories.items())))
         shared = layers[0], *_class_type(classes)
         _write_class_raster(Path(path), layers[0].name, classes, grid, workspace, _category_block, *shared)
-        _write_sidecar(Path(path), classes)
+        _write_sidecar(Path(path), classes, grid)
         return
     dtype = np.result_type(*(layer.read(Window(0, 0, 1, 1)) for layer in layers))
     # An average of codes or of angles is neither.
@@ -161,9 +164,12 @@ def _all_categories(layer: Layer, workspace: Workspace) -> dict[int, str]:
     return {code: str(code) for code in codes.astype(np.int64).tolist()} | dict(layer.categories)
 
 
-def _write_sidecar(path: Path, classes: Legend) -> None:
+def _write_sidecar(path: Path, classes: Legend, grid: Grid) -> None:
     """Describe the classes in GDAL's .aux.xml, since TIFF has no place for names that QGIS reads."""
     root = Element("PAMDataset")
+    if grid.crs and _stored_crs(path) != grid.crs:
+        # GeoTIFF cannot hold some projections, such as a rotated pole. GDAL keeps those in this file too.
+        SubElement(root, "SRS").text = grid.crs.to_wkt(version="WKT2_2019")
     band = SubElement(root, "PAMRasterBand", band="1")
     if _class_type(classes)[0].kind == "u":
         # This palette ends at the last class, so QGIS lists no unused codes after it.
@@ -185,6 +191,14 @@ def _write_sidecar(path: Path, classes: Legend) -> None:
         for value in (code, name, *rgb(color)):
             SubElement(row, "F").text = str(value)
     ElementTree(root).write(path.with_name(path.name + ".aux.xml"), "utf-8")
+
+
+def _stored_crs(path: Path) -> Any:
+    """The CRS in a GeoTIFF itself, whatever its sidecar says."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        with rasterio.open(path, georef_sources="INTERNAL") as dataset:
+            return dataset.crs
 
 
 def _class_block(window: Window, labels: Raster, lookup: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import time
 import zipfile
 
 import numpy as np
@@ -86,6 +87,16 @@ def test_a_kept_class_raster_follows_a_change_of_colour(run, tmp_path):
     assert (tmp_path / "out/classes.tif").read_bytes() == (tmp_path / "fresh/classes.tif").read_bytes()
 
 
+def test_a_crs_that_geotiff_cannot_hold_stays_with_the_classes_in_every_run(run, tmp_path):
+    crs = rasterio.CRS.from_string("+proj=eqearth +lon_0=11 +datum=WGS84")
+    write_raster(tmp_path / "scene.tif", scene_values(SHAPE), nodata=0, crs=crs)
+    for _ in range(2):
+        run()
+        with rasterio.open(tmp_path / "out/classes.tif") as dataset:
+            assert dataset.crs == crs
+        assert [file.name for file in (tmp_path / "out").glob("*.xml")] == ["classes.tif.aux.xml"]
+
+
 def test_a_changed_threshold_repeats_no_segmentation(run, calls):
     before, after = run(), run(params={"limit": 1020})
     assert "segment_pixels" not in calls
@@ -167,6 +178,38 @@ def test_an_entry_is_found_at_once_and_outlasts_a_run_that_fails(tmp_path):
         raise KeyError
     with store.in_folder(tmp_path):
         np.testing.assert_array_equal(store.find("third").arrays[0], labels)
+
+
+class SlowLabels:
+    """While the cache writes these, something else happens, as it would on another thread."""
+
+    shape, dtype = (4, 4), np.dtype(np.uint32)
+
+    def __init__(self, meanwhile):
+        self.meanwhile = meanwhile
+
+    def __getitem__(self, key):
+        time.sleep(0.1)
+        self.meanwhile()
+        return np.ones(self.shape, self.dtype)
+
+
+def test_another_thread_may_keep_an_entry_while_a_run_ends(tmp_path):
+    workspace = Workspace()
+    store = workspace.cache
+    with store.in_folder(tmp_path):
+        store.keep("slow", Stored([], SlowLabels(lambda: store.keep("late", Stored([])))))
+    with store.in_folder(tmp_path):
+        assert store.find("slow").labels.all()
+
+
+def test_a_first_run_reuses_nothing_whatever_other_threads_ask_for(tmp_path):
+    workspace = Workspace()
+    store = workspace.cache
+    with store.in_folder(tmp_path):
+        store.keep("own", Stored([], SlowLabels(lambda: store.find("other"))))
+        assert store.find("own")
+    assert store.reused == 0
 
 
 def test_no_damaged_byte_of_an_entry_goes_unnoticed(tmp_path):

@@ -50,7 +50,9 @@ def write_labels(archive: ZipFile, name: str, partition: Partition, grid: Grid) 
     write = partial(raster_export.write_labels, path, partition.labels, grid, workspace, for_viewing=False)
     workspace.cache.file(("saved labels", partition, grid), path, write)
     archive.write(path, name)
-    patiently(path.unlink)
+    # GDAL puts a CRS that GeoTIFF cannot hold in a sidecar. The manifest has it already.
+    for file in filter(Path.exists, (path, Path(f"{path}.aux.xml"))):
+        patiently(file.unlink)
     return name
 
 
