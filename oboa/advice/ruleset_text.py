@@ -9,6 +9,7 @@ from typing import Any
 
 from oboa.errors import OboaError
 from oboa.inputs.datasets import locate, relative_to
+from oboa.ruleset.options import crs_text
 from oboa.ruleset.sections import FILE_OPTIONS
 
 
@@ -48,5 +49,7 @@ def quoted_path(source: Any, folder: Path) -> str:
 
 
 def _json_value(value: Any) -> Any:
-    """Options from Python may hold dates and numpy's values, which JSON lacks."""
-    return f"{value:%Y-%m-%d}" if isinstance(value, date) else value.tolist()
+    """Options from Python may hold dates, a CRS and numpy's values, which JSON lacks."""
+    if isinstance(value, date):
+        return f"{value:%Y-%m-%d}"
+    return crs_text(value) if hasattr(value, "to_wkt") else value.tolist()

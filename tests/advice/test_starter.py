@@ -3,8 +3,10 @@
 from datetime import date
 
 import numpy as np
+import pyproj
 import pytest
 from click.testing import CliRunner
+from rasterio.crs import CRS
 
 import oboa
 from oboa.advice import trials
@@ -149,6 +151,13 @@ def test_options_from_python_are_written_as_a_ruleset_has_them(tmp_path):
     image = {"path": write_raster(tmp_path / "a.tif", stripes()), "dates": days, "nodata": np.int16(-1)}
     written = oboa.check(oboa.init(image, tmp_path / "a.yaml")).input_entries["image"].written
     assert (written["dates"], written["nodata"]) == ([str(day) for day in days], -1)
+
+
+@pytest.mark.parametrize("crs", [CRS.from_epsg(32634), pyproj.CRS(32634)])
+def test_a_crs_from_python_is_written_as_text(tmp_path, crs):
+    image = {"path": write_raster(tmp_path / "a.tif", stripes(), crs=None), "crs": crs}
+    written = oboa.check(oboa.init(image, tmp_path / "a.yaml")).input_entries["image"].written
+    assert CRS.from_string(written["crs"]).to_epsg() == 32634
 
 
 def test_one_file_per_band_is_named_by_its_files(tmp_path):
