@@ -53,9 +53,8 @@ def _warn_if_surveyed_in_part(vector: VectorInput, geometries: np.ndarray, grid:
     """Things that were never drawn would be learnt as background, and so be missing from the map."""
     import shapely
 
-    ground = grid.footprint if grid.boundary is None else grid.footprint.intersection(grid.boundary)
     reach = shapely.multipoints(shapely.get_coordinates(shapely.envelope(geometries))).convex_hull
-    share = reach.intersection(ground).area / ground.area
+    share = reach.intersection(grid.footprint).area / grid.footprint.area
     if share < _USUAL_REACH:
         log.warning(
             f"The features of '{vector.name}' span only {share:.0%} of the scene, and all other ground "

@@ -118,7 +118,7 @@ def _score(
     try:
         return scored(opened)
     except OboaError:
-        # It takes a pass over a raster to tell that it is empty, which only a failure is worth.
+        # Only a pass over a whole raster shows that it is empty, so that is tried only after a failure.
         filled = [nothing_found(each, truth, extent) if is_all_nodata(each) else each for each in opened]
         if filled == opened:
             raise
