@@ -41,10 +41,11 @@ def absorb_suitors(graph: Graph, frozen: np.ndarray, terms: Terms) -> np.ndarray
 @kernel
 def _absorb_in_turn(trial: Graph, turns: np.ndarray, targets: np.ndarray, terms: Terms) -> None:
     """Make each turn's hub, suitor and border the one edge of `trial`, and merge if that is permitted."""
+    first = np.int64(0)  # For a literal, numba would compile `rank_edges` once more.
     for turn in range(turns.shape[1]):
         for field in range(len(turns)):
             trial.edges[field, 0] = turns[field, turn]
-        rank_edges(trial, 0, terms)
+        rank_edges(trial, first, terms)
         if trial.edges[RANK, 0] != FORBIDDEN:
-            absorb_along(trial.objects, trial.edges, 1, terms)
+            absorb_along(trial.objects, trial.edges, trial.size, terms)
             targets[turns[1, turn]] = turns[0, turn]
