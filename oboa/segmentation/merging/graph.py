@@ -79,14 +79,14 @@ def mixed(lower: int, higher: int, seed: int) -> Any:
 
 
 @inlined
-def touches(row: np.ndarray, sides: Sides) -> bool:
+def touches(objects: np.ndarray, row: int, sides: Sides) -> bool:
     """Whether the object of a row reaches one of a window's sides."""
     top, left, bottom, right = sides
     return (
-        (row[MINUS_TOP] == -top)
-        | (row[MINUS_LEFT] == -left)
-        | (row[BOTTOM] == bottom)
-        | (row[RIGHT] == right)
+        (objects[row, MINUS_TOP] == -top)
+        | (objects[row, MINUS_LEFT] == -left)
+        | (objects[row, BOTTOM] == bottom)
+        | (objects[row, RIGHT] == right)
     )
 
 

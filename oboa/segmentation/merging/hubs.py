@@ -10,6 +10,7 @@ from oboa.runtime.kernels import kernel
 from oboa.segmentation.merging.costs import Terms, absorb_along
 from oboa.segmentation.merging.edge_ranks import FORBIDDEN, rank_edges
 from oboa.segmentation.merging.graph import RANK, Graph, new_edges
+from oboa.segmentation.merging.inner_kernels import signed
 
 # An object is a hub if it is the best fit of at least this many others, its suitors.
 _SUITORS = 32
@@ -41,7 +42,7 @@ def absorb_suitors(graph: Graph, frozen: np.ndarray, terms: Terms) -> np.ndarray
 @kernel
 def _absorb_in_turn(trial: Graph, turns: np.ndarray, targets: np.ndarray, terms: Terms) -> None:
     """Make each turn's hub, suitor and border the one edge of `trial`, and merge if that is permitted."""
-    first = np.int64(0)  # For a literal, numba would compile `rank_edges` once more.
+    first = signed(0)  # For a literal, numba would compile `rank_edges` once more.
     for turn in range(turns.shape[1]):
         for field in range(len(turns)):
             trial.edges[field, 0] = turns[field, turn]

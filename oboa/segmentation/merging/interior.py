@@ -23,14 +23,15 @@ def drop_interior(graph: Graph, on_sides: np.ndarray, margin: int) -> tuple[Grap
 @kernel
 def _lower_depths(graph: Graph, depths: np.ndarray, margin: int) -> np.ndarray:
     """Count each object's steps from one that has depth 0 or can still merge, as far as `margin`."""
+    _, edges, size = graph
     for _ in range(margin + 1):
         changed = False
-        for edge in range(graph.size):
-            one, other = graph.edges[LOWER, edge], graph.edges[HIGHER, edge]
+        for edge in range(size):
+            one, other = edges[LOWER, edge], edges[HIGHER, edge]
             first, second = depths[one], depths[other]
-            reach = (min(first, second) + 1) * (graph.edges[RANK, edge] == FORBIDDEN)
-            changed |= max(first, second) > reach
-            depths[one], depths[other] = min(first, reach), min(second, reach)
+            reach = (min(first, second) + 1) * (edges[RANK, edge] == FORBIDDEN)
+            if max(first, second) > reach:
+                depths[one], depths[other], changed = min(first, reach), min(second, reach), True
         if not changed:
             break
     return depths

@@ -130,7 +130,7 @@ def _set_places(
         row[ZONE] = zones[x]
         row[MINUS_TOP], row[BOTTOM] = -top, top + 1
         row[MINUS_LEFT], row[RIGHT] = -(left + x), left + x + 1
-        touching[rows[x]] = touches(row, sides)
+        touching[rows[x]] = touches(objects, rows[x], sides)
 
 
 @inner

@@ -5,6 +5,7 @@ The tree depends on the scene's size alone, so the labels do not depend on who d
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import groupby
 from math import prod
@@ -96,12 +97,19 @@ class _Tree:
         sides = [BLOCK << level for level in range(1, ((max(scene) - 1) // BLOCK).bit_length() + 1)]
         windows = sorted(blocks(scene), key=lambda window: [_cell(window, side) for side in reversed(sides)])
         shared = layers, zones, drafts, self.tiler, self.margin, self.shelf
-        tiles = self._recorded(self.workspace.map(_segment_block, windows, *shared, label="Segmenting"))
+        tasks = list(zip(windows, self._threads_for(len(windows)), strict=True))
+        tiles = self._recorded(self.workspace.map(_segment_block, tasks, *shared, label="Segmenting"))
         for side in sides:
             tiles = self._recorded(self._joined(tiles, side))
         (whole,) = tiles
         self._require(self.held + _BYTES_TO_NUMBER * sum(len(record.corners) for record in self.records))
         return [] if whole.objects else self.records
+
+    def _threads_for(self, count: int) -> list[int]:
+        """One for each block. The last few, which would leave this machine's workers idle, share those."""
+        workers = 1 if self.workspace.cluster else self.workspace.workers
+        last = count % workers
+        return [1] * (count - last) + [min(workers // max(last, 1), BLOCK // TILE)] * last
 
     def _joined(self, tiles: Iterator[_Waiting], side: int) -> Iterator[tuple[_Waiting, TileRecord]]:
         """Join tiles into squares as they arrive, so that few wait at each level of the tree."""
@@ -164,7 +172,7 @@ def _cell(window: Window, side: int) -> tuple[int, int]:
 
 
 def _segment_block(
-    window: Window,
+    task: tuple[Window, int],
     layers: Sequence[Layer],
     zones: Raster | None,
     drafts: Raster,
@@ -172,7 +180,8 @@ def _segment_block(
     margin: int,
     shelf: Shelf,
 ) -> tuple[_Waiting, TileRecord]:
-    """Segment a block, and write each pixel's row, counted from 1, to `drafts`."""
+    """Segment a block on so many threads, and write each pixel's row, counted from 1, to `drafts`."""
+    window, threads = task
     values = [layer.read(window) for layer in layers]
     in_all, in_any = np.ones(window.shape, bool), np.zeros(window.shape, bool)
     for finite in map(np.isfinite, values):
@@ -181,15 +190,13 @@ def _segment_block(
     zone = in_any if zones is None else zones[window.slices] * in_any
     partial = zone.astype(bool) & ~in_all
     cuts = blocks(window.shape, TILE, TILE)
-    parts = [
-        tiler.from_pixels(
-            cut.moved(window.top, window.left),
-            [layer[cut.slices] for layer in values],
-            zone[cut.slices],
-            bool(partial[cut.slices].any()),
-        )
-        for cut in cuts
-    ]
+
+    def segment_tile(cut: Window) -> tuple[Tile, np.ndarray]:
+        place, gaps = cut.moved(window.top, window.left), bool(partial[cut.slices].any())
+        return tiler.from_pixels(place, [layer[cut.slices] for layer in values], zone[cut.slices], gaps)
+
+    with ThreadPoolExecutor(threads) as pool:
+        parts = list(pool.map(segment_tile, cuts) if threads > 1 else map(segment_tile, cuts))
     tile, record = _join([tile for tile, _ in parts], tiler, margin)
     draft = np.empty(window.shape, LABEL)
     for cut, (part, rows) in zip(cuts, parts, strict=True):
@@ -226,8 +233,8 @@ def _join_waiting(
 
 def _join(tiles: Sequence[Tile], tiler: Tiler, margin: int) -> tuple[Tile, TileRecord]:
     """Join tiles, and finish the objects that later joins will not reach."""
-    (window, graph), rows = tiler.join(tiles)
-    rest, kept = drop_interior(graph, tiler.frozen(graph.objects, window, pinned=False), margin)
+    (window, graph), rows, on_sides = tiler.join(tiles)
+    rest, kept = drop_interior(graph, on_sides, margin)
     top, left = (-graph.objects[:, column][~kept].astype(np.int64) for column in (MINUS_TOP, MINUS_LEFT))
     places = np.where(kept, len(top) + np.cumsum(kept), np.cumsum(~kept)).astype(LABEL) - 1
     parts = np.split(places[rows], np.cumsum([len(tile.graph.objects) for tile in tiles[:-1]], dtype=int))

@@ -69,8 +69,12 @@ class Tiler:
         graph, rows = settle(graph, frozen, self.terms, patience=_TILE_PATIENCE, crowd=_CROWD)
         return Tile(window, graph.with_objects(graph.objects.copy())), rows
 
-    def join(self, tiles: Sequence[Tile]) -> tuple[Tile, np.ndarray]:
-        """Unite a grid of tiles, given row by row. Also returns the new row of each of their rows in turn."""
+    def join(self, tiles: Sequence[Tile]) -> tuple[Tile, np.ndarray, np.ndarray]:
+        """Unite a grid of tiles, given row by row.
+
+        Also returns the new row of each of their rows in turn, and which of the new objects touch a side
+        that lies inside the scene.
+        """
         window = Window(*tiles[0].window[:2], *tiles[-1].window[2:])
         tables = [tile.graph.objects for tile in tiles]
         *starts, count = np.cumsum([0, *map(len, tables)]).tolist()
@@ -84,16 +88,13 @@ class Tiler:
         for tile, start in zip(tiles, starts, strict=True):
             edges[:BORDER, first : first + tile.graph.size] += start
             first += tile.graph.size
-        graph, frozen = Graph(objects, edges, first + seams.size), self.frozen(objects, window)
+        touching, frozen = np.empty((2, count), bool)
+        _mark_frozen(objects, self._inner_sides(window), touching, frozen)
         patience = 0.0 if window.shape == self.scene else _JOIN_PATIENCE
-        graph, rows = settle(graph, frozen, self.terms, patience=patience)
-        return Tile(window, graph), rows
-
-    def frozen(self, objects: np.ndarray, window: Window, *, pinned: bool = True) -> np.ndarray:
-        """Which objects touch a side of the window that lies inside the scene, or else are `pinned`."""
-        frozen = np.empty(len(objects), bool)
-        _mark_frozen(objects, self._inner_sides(window), pinned, frozen)
-        return frozen
+        graph, rows = settle(Graph(objects, edges, first + seams.size), frozen, self.terms, patience=patience)
+        on_sides = np.zeros(len(graph.objects), bool)
+        on_sides[rows[touching]] = True
+        return Tile(window, graph), rows, on_sides
 
     def _inner_sides(self, window: Window) -> Sides:
         edges = (0, 0, *self.scene)
@@ -101,9 +102,10 @@ class Tiler:
 
 
 @kernel
-def _mark_frozen(objects: np.ndarray, sides: Sides, pinned: bool, frozen: np.ndarray) -> None:
+def _mark_frozen(objects: np.ndarray, sides: Sides, touching: np.ndarray, frozen: np.ndarray) -> None:
     for row in range(len(objects)):
-        frozen[row] = touches(objects[row], sides) | pinned & (objects[row, ZONE] == PINNED)
+        touching[row] = touches(objects, row, sides)
+        frozen[row] = touching[row] | (objects[row, ZONE] == PINNED)
 
 
 def _seam_pairs(objects: np.ndarray, window: Window, tile: Shape) -> tuple[np.ndarray, np.ndarray]:
