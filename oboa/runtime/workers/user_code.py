@@ -3,6 +3,7 @@
 import pickle
 import sys
 import sysconfig
+import threading
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
@@ -11,6 +12,9 @@ from typing import Any
 import oboa
 from oboa.errors import OboaError
 from oboa.runtime.keys import key_of, stamp_of, unique_key
+
+# cloudpickle has one registry for all threads. One that finished would clear it under another.
+_REGISTRY_LOCK = threading.RLock()
 
 
 def user_modules() -> dict[str, Path]:
@@ -22,20 +26,21 @@ def packed(value: object) -> bytes:
     """A pickle that holds the user's code along with the data."""
     import cloudpickle
 
-    registered = cloudpickle.list_registry_pickle_by_value()
-    modules = [sys.modules[name] for name in user_modules() if name not in registered]
-    for module in modules:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return cloudpickle.dumps(value)
-    except (TypeError, pickle.PicklingError) as error:
-        raise OboaError(
-            f"A function cannot be sent to the workers: {error}. Let custom functions open their files, "
-            "locks and connections themselves, rather than use global ones."
-        ) from error
-    finally:
+    with _REGISTRY_LOCK:
+        registered = cloudpickle.list_registry_pickle_by_value()
+        modules = [sys.modules[name] for name in user_modules() if name not in registered]
         for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            return cloudpickle.dumps(value)
+        except (TypeError, pickle.PicklingError) as error:
+            raise OboaError(
+                f"A function cannot be sent to the workers: {error}. Let custom functions open their "
+                "files, locks and connections themselves, rather than use global ones."
+            ) from error
+        finally:
+            for module in modules:
+                cloudpickle.unregister_pickle_by_value(module)
 
 
 def code_key(functions: Sequence[Any]) -> str:
