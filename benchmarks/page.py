@@ -155,4 +155,4 @@ def _verdict(body: str) -> str:
 
 def _cpu_seconds_of_others() -> float:
     machine = psutil.cpu_times()
-    return machine.user + machine.system + machine.nice - sum(os.times()[:4])
+    return machine.user + machine.system + getattr(machine, "nice", 0) - sum(os.times()[:4])

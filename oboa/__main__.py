@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 
 
@@ -20,7 +21,7 @@ def start() -> None:
 
         has_host.set(False)
         reuse_freed_memory()
-        if sys.platform == "win32":
+        if sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING"):
             _print_utf8()
         main(as_a_shell_would(sys.argv[1:]) if sys.platform == "win32" else None, prog_name="oboa")
     except SystemExit as leaving:

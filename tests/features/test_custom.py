@@ -238,7 +238,7 @@ def test_an_installed_package_is_found_by_its_entry_point(ruleset, tmp_path):
     (record / "entry_points.txt").write_text("[oboa.plugins]\nmine = my_features\n", encoding="utf-8")
 
     def command(*arguments):
-        environment = os.environ | {"PYTHONPATH": str(site)}
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), *sys.path])}
         line = [sys.executable, "-m", "oboa", *arguments]
         return subprocess.run(line, env=environment, capture_output=True, text=True, cwd=tmp_path)
 

@@ -1,6 +1,7 @@
 import json
 import runpy
 import shutil
+import sys
 from pathlib import Path
 
 import geopandas
@@ -27,6 +28,7 @@ def true_classes():
         return set(json.loads(dataset.tags()["CLASS_NAMES"]).values())
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="The scene was made on Linux, and a few pixels differ.")
 def test_the_script_remakes_the_bundled_scene(tmp_path):
     runpy.run_path(str(ROOT / "scripts" / "make_forest.py"))["make_forest"](tmp_path, seed=0)
     for name in ("image.tif", "dem.tif", "truth.tif"):
