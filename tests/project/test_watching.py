@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -48,6 +49,8 @@ def rules(tmp_path, monkeypatch):
 
 
 def watch(rules, **options):
+    # Windows' clock ticks every 16 ms, and an input saved in the tick in which a run starts causes another.
+    time.sleep(0.04)
     return oboa.watch(rules, out=rules.parent / "out", **options)
 
 
