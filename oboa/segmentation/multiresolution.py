@@ -101,14 +101,13 @@ def merge_objects(
     first, second, border : each pair of rows that may merge, once, and its border in pixel edges.
     counts : (layers, n), the pixels that have a value, if some have none.
     """
-    from oboa.segmentation.merging import costs, edge_ranks, graph, rounds
+    from oboa.segmentation.merging import costs, edge_ranks, rounds
 
     criterion.check_layers(len(means))
     terms = costs.terms_of(criterion)
     objects = costs.table_of(pixels, means, deviations, perimeters, boxes, terms, counts)
-    linked = graph.graph_of(objects, first, second, border)
-    edge_ranks.rank_edges(linked, 0, terms)
-    return rounds.settle(linked, np.zeros(len(objects), bool), terms)[1]
+    graph = edge_ranks.ranked_graph(objects, first, second, border, terms)
+    return rounds.settle(graph, np.zeros(len(objects), bool), terms)[1]
 
 
 def _seed_merger(job: Job, seeds: Partition, chosen: np.ndarray) -> Callable[[Criterion], np.ndarray]:

@@ -1,10 +1,12 @@
 """An edge's rank: its cost, turned into an integer that sorts in the same order and breaks ties."""
 
+from typing import Any
+
 import numpy as np
 
 from oboa.runtime.kernels import kernel
 from oboa.segmentation.merging.costs import Terms, cost_edges
-from oboa.segmentation.merging.graph import BOTTOM, HIGHER, LOWER, RANK, RIGHT, Graph, mixed, pad
+from oboa.segmentation.merging.graph import BOTTOM, HIGHER, LOWER, RANK, RIGHT, Graph, graph_of, mixed, pad
 from oboa.segmentation.merging.inner_kernels import inner
 from oboa.segmentation.merging.row_pairs import HALF
 
@@ -19,6 +21,15 @@ LOT = 2**6 - 1
 # So many edges are costed at a time. It must be a multiple of `LANES`.
 _BATCH = 128
 _SIGN = 2**31
+
+
+def ranked_graph(
+    objects: np.ndarray, first: np.ndarray, second: np.ndarray, borders: Any, terms: Terms
+) -> Graph:
+    """The graph with an edge for each pair of rows, ready for merging."""
+    graph = graph_of(objects, first, second, borders)
+    rank_edges(graph, 0, terms)
+    return graph
 
 
 @kernel

@@ -9,8 +9,8 @@ import numpy as np
 from oboa.runtime.kernels import kernel
 from oboa.runtime.lanes import LANES
 from oboa.segmentation.merging.costs import Terms, absorb_along
-from oboa.segmentation.merging.edge_ranks import FORBIDDEN, LOT, rank_edges
-from oboa.segmentation.merging.graph import BORDER, HIGHER, LOWER, RANK, Graph, graph_of
+from oboa.segmentation.merging.edge_ranks import FORBIDDEN, LOT, rank_edges, ranked_graph
+from oboa.segmentation.merging.graph import BORDER, HIGHER, LOWER, RANK, Graph
 from oboa.segmentation.merging.hubs import absorb_suitors
 from oboa.segmentation.merging.inner_kernels import inner, signed, unsigned
 from oboa.segmentation.merging.rewiring import MERGED, SLOTS_PER_EDGE, put_back, set_aside, unite_twins
@@ -75,9 +75,8 @@ def _regrouped(graph: Graph, targets: np.ndarray, terms: Terms) -> tuple[Graph, 
     lower, higher = np.sort(rows[old_ends], axis=0)
     pairs, pair_of = np.unique((lower * len(kept) + higher)[lower != higher], return_inverse=True)
     borders = np.bincount(pair_of, borders[lower != higher], len(pairs))
-    graph = graph_of(graph.objects[kept], *np.divmod(pairs, len(kept)), borders)
-    rank_edges(graph, 0, terms)
-    return graph, rows
+    first, second = np.divmod(pairs, len(kept))
+    return ranked_graph(graph.objects[kept], first, second, borders, terms), rows
 
 
 @kernel

@@ -12,7 +12,7 @@ import numpy as np
 from oboa.runtime.blocks import Shape, Window
 from oboa.runtime.kernels import kernel
 from oboa.segmentation.merging.costs import Terms
-from oboa.segmentation.merging.edge_ranks import rank_edges
+from oboa.segmentation.merging.edge_ranks import ranked_graph
 from oboa.segmentation.merging.graph import (
     BORDER,
     BOTTOM,
@@ -21,7 +21,6 @@ from oboa.segmentation.merging.graph import (
     ZONE,
     Graph,
     Sides,
-    graph_of,
     new_table,
     row_width,
     touches,
@@ -81,8 +80,7 @@ class Tiler:
         if any(table.shape[1] > row_width(self.layers) for table in tables):
             tables = [with_counts(table, self.layers) for table in tables]
         objects = np.concatenate(tables, out=new_table(count, tables[0].shape[1]))
-        seams = graph_of(objects, *_seam_pairs(objects, window, tiles[0].window.shape), borders=1)
-        rank_edges(seams, 0, self.terms)
+        seams = ranked_graph(objects, *_seam_pairs(objects, window, tiles[0].window.shape), 1, self.terms)
         edges = np.concatenate([*(tile.graph.used_edges for tile in tiles), seams.edges], axis=1)
         first = 0
         for tile, start in zip(tiles, starts, strict=True):
