@@ -1,4 +1,5 @@
 import gc
+import mmap
 import os
 import tempfile
 import tracemalloc
@@ -71,14 +72,29 @@ def test_scratch_avoids_a_temporary_folder_that_is_in_memory(tmp_path, monkeypat
         assert (Workspace().scratch == tmp_path) == (kind == "ext4")
 
 
-def test_memory_taken_since_the_start_counts_against_the_cap():
+def test_resident_memory_counts_pages_once_they_are_written():
+    with mmap.mmap(-1, 200_000_000) as pages:
+        gc.collect()
+        before = machine.resident_memory()
+        np.frombuffer(pages, np.uint8).fill(1)
+        assert machine.resident_memory() - before == pytest.approx(200e6, rel=0.25)
+
+
+@pytest.fixture
+def process(monkeypatch):
+    """Stands in for this process, whose real memory falls whenever earlier tests' garbage is collected."""
+    process = SimpleNamespace(resident=100_000_000)
+    monkeypatch.setattr(machine, "resident_memory", lambda: process.resident)
+    return process
+
+
+def test_memory_taken_since_the_start_counts_against_the_cap(process):
     workspace = Workspace(memory="600MB")
     workspace.require(300e6, "That")
-    held = np.ones(300_000_000, np.uint8)
+    process.resident += 300_000_000
     workspace.require(310e6, "That")
-    with pytest.raises(OboaError, match=r"This needs about \d+ MB of memory, but the cap is 600 MB"):
+    with pytest.raises(OboaError, match="This needs about 760 MB of memory, but the cap is 600 MB"):
         workspace.require(300e6, "This")
-    del held
 
 
 @pytest.fixture
@@ -129,16 +145,15 @@ def test_reading_a_derived_layer_leaves_no_blocks_behind():
         gc.enable()
 
 
-def test_what_the_host_takes_between_calls_does_not_count():
+def test_what_the_host_takes_between_calls_does_not_count(process):
     project = oboa.Project({"image": np.ones((1, 400, 400), np.float32)}, memory="600MB")
-    held = np.ones(700_000_000, np.uint8)
+    process.resident += 700_000_000
     project.segment("a", method="chessboard", size=1)
     assert project.levels["a"]["perimeter"].sum() == 4 * 400**2
-    del held
-    with project.workspace.one_call(), pytest.raises(OboaError, match="the cap is 600 MB"):
-        held = np.ones(400_000_000, np.uint8)
+    process.resident -= 700_000_000
+    with project.workspace.one_call(), pytest.raises(OboaError, match="about 860 MB"):
+        process.resident += 400_000_000
         project.workspace.require(300e6, "This")
-    del held
 
 
 def test_a_raster_of_many_features_is_written_a_few_bands_at_a_time(tmp_path):
@@ -155,8 +170,7 @@ def test_a_raster_of_many_features_is_written_a_few_bands_at_a_time(tmp_path):
         assert dataset.read(window=((0, 1), (0, 1))).ravel().tolist() == [256**2 + n for n in range(150)]
 
 
-def test_a_cap_of_600_mb_keeps_room_for_the_export_and_the_report(monkeypatch):
-    monkeypatch.setattr("oboa.runtime.memory.machine.resident_memory", lambda: 100_000_000)
+def test_a_cap_of_600_mb_keeps_room_for_the_export_and_the_report(process):
     workspace = Workspace(memory="600MB")
     workspace.require(430e6, "A forest")
     with pytest.raises(OboaError, match="about 610 MB"):
