@@ -43,7 +43,7 @@ class _LanesModel(models.PrimitiveModel):
 
 @intrinsic
 def load(typing: Any, array: Any, start: Any) -> Any:
-    """`array[start : start + LANES]`."""
+    """`array[start : start + LANES]`. In a table, they come from the rows from `start` on."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return emit_load(builder, emit_address(context, builder, array, *arguments), LANES)

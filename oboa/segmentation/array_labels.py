@@ -140,5 +140,8 @@ def _as_mask(mask: ArrayLike, shape: tuple[int, int]) -> np.ndarray:
 
 
 def _read_band(band: np.ndarray, window: Window) -> np.ndarray:
+    """Merging takes any type of number, so a block without gaps is not copied."""
     values = band[window.slices]
+    if not np.ma.is_masked(values):
+        return np.asarray(values)
     return np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan)

@@ -15,7 +15,7 @@ from oboa.runtime.kernels import kernel
 from oboa.segmentation.merging.costs import terms_of
 from oboa.segmentation.merging.criterion import Criterion
 from oboa.segmentation.merging.edge_ranks import rank_edges
-from oboa.segmentation.merging.graph import RANK, graph_of, new_edges
+from oboa.segmentation.merging.graph import RANK, graph_of, inner_sides, new_edges
 from oboa.segmentation.merging.pixel_graph import PixelGraphs
 from oboa.segmentation.merging.rewiring import SLOTS_PER_EDGE, put_back, unite_twins
 
@@ -26,7 +26,8 @@ def test_pixels_get_the_ranks_that_any_objects_would(layers, shape, gaps, seed):
     image, zones = rng.normal(100, 30, (layers, 7, 13)), rng.integers(0, 3, (7, 13))
     image[gaps & (rng.random(image.shape) < 0.2)] = np.nan
     terms = terms_of(Criterion(5, shape, 0.3, tuple(rng.uniform(0.1, 1, layers))))
-    graph, _ = PixelGraphs(layers, terms).make(Window(5, 9, 12, 22), (-1,) * 4, image, zones, gaps)
+    window = Window(5, 9, 12, 22)
+    graph, _ = PixelGraphs(layers, terms).make(window, inner_sides(window, (12, 22)), image, zones, gaps)
     expected = graph.with_objects(graph.objects)
     expected.edges[RANK] = 0
     rank_edges(expected, 0, terms)

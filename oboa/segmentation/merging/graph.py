@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oboa.runtime.lanes import LANES, repeat, store
+from oboa.runtime.blocks import Shape, Window
+from oboa.runtime.lanes import LANES, load, repeat, store
 from oboa.segmentation.merging.inner_kernels import inlined
 from oboa.segmentation.merging.row_pairs import HALF
 
@@ -25,9 +26,6 @@ BOX = MINUS_TOP
 
 # An edge has the lower and the higher row of its two objects, their border in pixel edges, and its rank.
 LOWER, HIGHER, BORDER, RANK = range(4)
-
-# A window's top, left, bottom and right, with -1 for those on the edge of the scene.
-Sides = tuple[int, ...]
 
 _CACHE_LINE = 64
 
@@ -78,16 +76,18 @@ def mixed(lower: int, higher: int, seed: int) -> Any:
     return np.uint32(np.uint32(bits ^ bits >> 15) * 0x2C1B3C6D)
 
 
-@inlined
-def touches(objects: np.ndarray, row: int, sides: Sides) -> bool:
-    """Whether the object of a row reaches one of a window's sides."""
-    top, left, bottom, right = sides
-    return (
-        (objects[row, MINUS_TOP] == -top)
-        | (objects[row, MINUS_LEFT] == -left)
-        | (objects[row, BOTTOM] == bottom)
-        | (objects[row, RIGHT] == right)
+def inner_sides(window: Window, scene: Shape) -> np.ndarray:
+    """The named columns of a row whose box is the window. All but its sides inside the scene are infinite."""
+    top, left, bottom, right = (
+        np.inf if side == edge else side for side, edge in zip(window, (0, 0, *scene), strict=True)
     )
+    return np.array([np.inf] * BOX + [-top, -left, bottom, right])
+
+
+@inlined
+def touches(named: Any, sides: np.ndarray) -> bool:
+    """Whether an object, given as the lanes of its named columns, reaches one of the `inner_sides`."""
+    return (named != load(sides, 0)) != 2**LANES - 1
 
 
 def row_width(layers: int, *, gaps: bool = False) -> int:

@@ -13,13 +13,13 @@ from oboa.segmentation.merging.graph import (
     BORDER,
     BOTTOM,
     HIGHER,
+    LAYERS,
     LOWER,
     MINUS_LEFT,
     MINUS_TOP,
     RIGHT,
     ZONE,
     Graph,
-    Sides,
     mean_columns,
     new_edges,
     new_table,
@@ -28,6 +28,10 @@ from oboa.segmentation.merging.graph import (
     with_counts,
 )
 from oboa.segmentation.merging.inner_kernels import inner, signed, unsigned
+
+# What is added to a pixel's named columns for each line down, each column across, and each unit of its zone.
+_UNIT = np.eye(LAYERS)
+_DOWN, _ACROSS, _ZONE = _UNIT[BOTTOM] - _UNIT[MINUS_TOP], _UNIT[RIGHT] - _UNIT[MINUS_LEFT], _UNIT[ZONE].copy()
 
 
 class PixelGraphs:
@@ -38,7 +42,7 @@ class PixelGraphs:
         self._blank = table_of(1, np.zeros((layers, 1)), 0, 4, [0, 0, 1, 1], terms)
 
     def make(
-        self, window: Window, sides: Sides, layers: Sequence[np.ndarray], zones: np.ndarray, gaps: bool
+        self, window: Window, sides: np.ndarray, layers: Sequence[np.ndarray], zones: np.ndarray, gaps: bool
     ) -> tuple[Graph, np.ndarray]:
         """The graph of the pixels whose zone is not 0, in turn, and which of them touch one of the sides.
 
@@ -61,7 +65,7 @@ def _fill(
     values: np.ndarray,
     zones: np.ndarray,
     corner: tuple[int, int],
-    sides: Sides,
+    sides: np.ndarray,
     blank: np.ndarray,
     columns: np.ndarray,
     terms: Terms,
@@ -77,8 +81,8 @@ def _fill(
     for y in range(len(zones)):
         rows, rows_above = rows_above, rows
         count = _number_pixels(zones[y], count, rows)
+        _set_places(objects, rows, blank, zones[y], top + y, left, sides, touching)
         _set_values(objects, rows, blank, values, y, columns)
-        _set_places(objects, rows, zones[y], top + y, left, sides, touching)
         cost_pixels(values, y, 0, 1, terms, leftward)
         cost_pixels(values, y, min(y, 1), 0, terms, upward)
         first, size = size, _list_edges(zones, y, rows, rows_above, leftward, upward, edges, size, costs)
@@ -103,8 +107,8 @@ def _number_pixels(zones: np.ndarray, count: int, rows: np.ndarray) -> int:
 def _set_values(
     objects: np.ndarray, rows: np.ndarray, blank: np.ndarray, values: np.ndarray, y: int, columns: np.ndarray
 ) -> None:
-    """Start each row as that of a `blank` pixel, and enter the values of line `y` as its means."""
-    for start in range(0, len(blank), LANES):
+    """Give each row the layers of a `blank` pixel, and enter the values of line `y` as their means."""
+    for start in range(LAYERS, len(blank), LANES):
         column = min(start, len(blank) - LANES)
         part = load(blank, column)
         for x in range(len(rows)):
@@ -119,18 +123,20 @@ def _set_values(
 def _set_places(
     objects: np.ndarray,
     rows: np.ndarray,
+    blank: np.ndarray,
     zones: np.ndarray,
     top: int,
     left: int,
-    sides: Sides,
+    sides: np.ndarray,
     touching: np.ndarray,
 ) -> None:
+    """Write the named columns of a line of pixels: those of a `blank` one, moved to its place and zone."""
+    across, zone = load(_ACROSS, 0), load(_ZONE, 0)
+    named = load(blank, 0) + top * load(_DOWN, 0) + left * across
     for x in range(len(rows)):
-        row = objects[rows[x]]
-        row[ZONE] = zones[x]
-        row[MINUS_TOP], row[BOTTOM] = -top, top + 1
-        row[MINUS_LEFT], row[RIGHT] = -(left + x), left + x + 1
-        touching[rows[x]] = touches(objects, rows[x], sides)
+        store(objects, rows[x], named + zones[x] * zone)
+        touching[rows[x]] = touches(named, sides)
+        named = named + across
 
 
 @inner

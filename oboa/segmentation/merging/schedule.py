@@ -189,10 +189,10 @@ def _segment_block(
         in_any |= finite
     zone = in_any if zones is None else zones[window.slices] * in_any
     partial = zone.astype(bool) & ~in_all
-    cuts = blocks(window.shape, TILE, TILE)
+    any_partial, cuts = bool(partial.any()), blocks(window.shape, TILE, TILE)
 
     def segment_tile(cut: Window) -> tuple[Tile, np.ndarray]:
-        place, gaps = cut.moved(window.top, window.left), bool(partial[cut.slices].any())
+        place, gaps = cut.moved(window.top, window.left), any_partial and bool(partial[cut.slices].any())
         return tiler.from_pixels(place, [layer[cut.slices] for layer in values], zone[cut.slices], gaps)
 
     with ThreadPoolExecutor(threads) as pool:
@@ -217,11 +217,12 @@ def _paint(
     draft: np.ndarray, top: int, left: int, valid: np.ndarray, rows: np.ndarray, sources: np.ndarray
 ) -> None:
     """Follow each valid pixel of a tile to its row there, and on to its row in the block."""
-    pixel = 0
-    for y in range(valid.shape[0]):
-        for x in range(valid.shape[1]):
-            draft[top + y, left + x] = sources[rows[pixel]] + 1 if valid[y, x] else 0
-            pixel += valid[y, x]
+    pixel = np.uint64(0)
+    for y in range(len(valid)):
+        line, chosen = draft[top + y][left:], valid[y]
+        for x in range(len(chosen)):
+            line[x] = sources[rows[pixel]] + 1 if chosen[x] else 0
+            pixel += np.uint64(chosen[x])
 
 
 def _join_waiting(

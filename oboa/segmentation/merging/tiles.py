@@ -11,6 +11,7 @@ import numpy as np
 
 from oboa.runtime.blocks import Shape, Window
 from oboa.runtime.kernels import kernel
+from oboa.runtime.lanes import load
 from oboa.segmentation.merging.costs import Terms
 from oboa.segmentation.merging.edge_ranks import ranked_graph
 from oboa.segmentation.merging.graph import (
@@ -20,7 +21,7 @@ from oboa.segmentation.merging.graph import (
     RIGHT,
     ZONE,
     Graph,
-    Sides,
+    inner_sides,
     new_table,
     row_width,
     touches,
@@ -64,7 +65,7 @@ class Tiler:
 
         `gaps` says whether any of those pixels lacks a layer.
         """
-        graph, frozen = self._pixels.make(window, self._inner_sides(window), layers, zones, gaps)
+        graph, frozen = self._pixels.make(window, inner_sides(window, self.scene), layers, zones, gaps)
         graph, rows = settle(graph, frozen, self.terms, patience=_TILE_PATIENCE, crowd=_CROWD)
         return Tile(window, graph.with_objects(graph.objects.copy())), rows
 
@@ -87,22 +88,18 @@ class Tiler:
             edges[:BORDER, first : first + tile.graph.size] += start
             first += tile.graph.size
         touching, frozen = np.empty((2, count), bool)
-        _mark_frozen(objects, self._inner_sides(window), touching, frozen)
+        _mark_frozen(objects, inner_sides(window, self.scene), touching, frozen)
         patience = 0.0 if window.shape == self.scene else _JOIN_PATIENCE
         graph, rows = settle(Graph(objects, edges, first + seams.size), frozen, self.terms, patience=patience)
         on_sides = np.zeros(len(graph.objects), bool)
         on_sides[rows[touching]] = True
         return Tile(window, graph), rows, on_sides
 
-    def _inner_sides(self, window: Window) -> Sides:
-        edges = (0, 0, *self.scene)
-        return tuple(-1 if side == edge else side for side, edge in zip(window, edges, strict=True))
-
 
 @kernel
-def _mark_frozen(objects: np.ndarray, sides: Sides, touching: np.ndarray, frozen: np.ndarray) -> None:
+def _mark_frozen(objects: np.ndarray, sides: np.ndarray, touching: np.ndarray, frozen: np.ndarray) -> None:
     for row in range(len(objects)):
-        touching[row] = touches(objects, row, sides)
+        touching[row] = touches(load(objects, row), sides)
         frozen[row] = touching[row] | (objects[row, ZONE] == PINNED)
 
 
