@@ -1,5 +1,6 @@
 """A limit on file size stands in for a full disk. It binds a whole process, so another one writes."""
 
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -27,6 +28,8 @@ def export(folder, name):
 
 
 def outcomes(folder, name, limits):
+    # Python 3.11 would keep bytecode that the limit has cut short, and later processes would fail to load it.
+    sys.dont_write_bytecode = True
     usual, results = resource.getrlimit(resource.RLIMIT_FSIZE), []
     for limit in limits:
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, usual[1]))

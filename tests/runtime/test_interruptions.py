@@ -1,5 +1,6 @@
 """Real processes, killed or out of room in mid-run."""
 
+import os
 import subprocess
 import sys
 
@@ -69,9 +70,11 @@ def test_a_killed_run_leaves_earlier_outputs_and_is_resumed(tmp_path, earlier, m
 def test_a_full_scratch_disk_is_a_message_and_nothing_is_left(tmp_path, earlier):
     import resource
 
-    # A limit on file size stands in for the full disk.
+    # A limit on file size stands in for the full disk. Python 3.11 would keep bytecode that it has cut short,
+    # and every later process would fail to load it.
     result = subprocess.run(
         command(tmp_path, "rules.yaml"),
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
         capture_output=True,
         text=True,
