@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,12 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Newer releases also draw on the constants of whichever of our modules are loaded, so the examples would
+# depend on the tests that came before. No setting turns that off.
+with suppress(ImportError):
+    from hypothesis.internal.conjecture import providers
+
+    providers.is_local_module_file = lambda path: False
 
 
 @pytest.fixture(autouse=True)
