@@ -30,7 +30,7 @@ def start() -> None:
         raise
     except (KeyboardInterrupt, Exception) as error:
         # A library that is interrupted while it loads may raise an error of its own instead.
-        if stopper and stopper.was_asked(patience=0.05):
+        if stopper and stopper.was_asked():
             stopper.leave("Aborted!")
         if isinstance(error, KeyboardInterrupt):
             sys.exit("Aborted!")

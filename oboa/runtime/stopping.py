@@ -8,12 +8,15 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from queue import SimpleQueue
 from typing import NoReturn
 
 from oboa.runtime.files.claims import Claim
 
 # How long the process gets to stop by itself.
 _SECONDS_OF_GRACE = 0.6
+# No signal has this number.
+_QUESTION = 0
 
 
 class Stopper:
@@ -24,20 +27,26 @@ class Stopper:
     """
 
     def __init__(self) -> None:
-        self._asked, self._leaving = threading.Event(), threading.Lock()
+        self._answers: SimpleQueue[bool] = SimpleQueue()
+        self._leaving = threading.Lock()
         self._reader, self._writer = socket.socketpair()
         self._writer.setblocking(False)
         signal.set_wakeup_fd(self._writer.fileno(), warn_on_full_buffer=False)
         threading.Thread(target=self._watch, daemon=True).start()
 
-    def was_asked(self, patience: float = 0) -> bool:
-        """Whether a request to stop has come, or is noticed within so many seconds."""
-        return self._asked.wait(patience)
+    def was_asked(self) -> bool:
+        """Whether a request to stop has come. Call this once, as the process ends.
+
+        The question queues behind the signals, so the answer is right however late the thread reads them.
+        """
+        self._writer.send(bytes([_QUESTION]))
+        return self._answers.get()
 
     def _watch(self) -> None:
         while (number := self._reader.recv(1)[0]) not in (signal.SIGINT, signal.SIGTERM):
-            pass
-        self._asked.set()
+            if number == _QUESTION:
+                self._answers.put(False)
+        self._answers.put(True)
         time.sleep(_SECONDS_OF_GRACE)
         self.leave("Aborted!" if number == signal.SIGINT else 128 + number)
 

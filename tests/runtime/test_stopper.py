@@ -26,8 +26,10 @@ def endless(objects):
     hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)
 """
 # The signal comes while a module is being imported, which then fails as compiled ones can.
+# Other threads are slow, as on a busy machine.
 STARTING = """
-import signal, sys
+import signal, sys, threading, time
+threading.setprofile(lambda *_: time.sleep(0.03))
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 class Finder:
