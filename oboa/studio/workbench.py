@@ -54,8 +54,8 @@ class Workbench:
         with self._news:
             self._news.wait_for(lambda: self._version != after, _SECONDS_OF_SILENCE)
             version, live, undo_list = self._version, self.live, self._undo_list
-        # These two are read first, so that the edition is never older than they say.
-        answered, progress, rules = live.answered, live.worker.progress, None
+        # These are read first, so that the edition is never older than they say.
+        answered, progress, error, rules = live.answered, live.worker.progress, live.error, None
         with suppress(OboaError):
             rules = read_text(self.ruleset)
         return {
@@ -64,7 +64,7 @@ class Workbench:
             "answered": answered,
             "progress": progress,
             "edition": live.editions[-1][0] if live.editions else 0,
-            "mistakes": self._located(live.error),
+            "mistakes": self._located(error),
             "notes": [
                 {"text": each.getMessage(), "warns": each.levelno > logging.INFO} for each in live.notes
             ],
