@@ -13,6 +13,7 @@ from oboa.expressions.classes import ClassTree, ObjectClass
 from oboa.objects.level import Level, blank_state
 from oboa.objects.partition import Partition
 from oboa.runtime.blocks import LABEL
+from oboa.runtime.files.windows import patiently
 from oboa.runtime.keys import key_of
 
 UNDER_WINE = sys.platform == "win32" and hasattr(ctypes.cdll.ntdll, "wine_get_version")
@@ -20,6 +21,13 @@ UNDER_WINE = sys.platform == "win32" and hasattr(ctypes.cdll.ntdll, "wine_get_ve
 
 def command(*words):
     return CliRunner().invoke(main, [str(word) for word in words], catch_exceptions=False)
+
+
+def save(path, text):
+    """Replace a text file in one step, so that whatever is watching it never finds it empty."""
+    draft = path.with_name(f"{path.name}.draft")
+    draft.write_text(text, encoding="utf-8")
+    patiently(draft.replace, path)
 
 
 def write_raster(path, values, *, transform=None, crs="EPSG:32633", bands=None, **profile):

@@ -39,7 +39,8 @@ def process_id(objects):
     if Path(f"{width}.is_large").exists():
         workspace.require(2.5e9, "A large scene")
     if Path(f"{width}.stalls").exists():
-        Path("stalled").write_text(str(os.getpid()))
+        Path("pid").write_text(str(os.getpid()))
+        Path("pid").rename("stalled")
         time.sleep(600)
     return np.full(len(objects), os.getpid())
 """

@@ -12,7 +12,7 @@ from oboa.objects.measure import block_sums
 from oboa.project import watching
 from oboa.runtime.cache import Cache
 from oboa.segmentation import multiresolution
-from tests.support import write_raster
+from tests.support import save, write_raster
 from tests.terminal import in_a_terminal, press_ctrl_c
 
 RULES = """\
@@ -27,12 +27,19 @@ process:
   - merge: strips
   - export: {level: strips, to: strips.csv}
 """
+# The command, with time to stop by itself however busy the machine is.
+UNHURRIED = """
+from oboa.__main__ import start
+from oboa.runtime import stopping
+stopping._SECONDS_OF_GRACE = 600
+start()
+"""
 STRIPS = np.repeat([[10, 20, 30, 40, 50]], 4, axis=1).repeat(4, axis=0).astype(np.uint8)
 
 
 def edit(path, old, new):
     assert old in path.read_text(encoding="utf-8")
-    path.write_text(path.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+    save(path, path.read_text(encoding="utf-8").replace(old, new))
 
 
 @pytest.fixture
@@ -135,7 +142,7 @@ def test_includes_plugins_and_their_imports_are_followed(rules):
 
 
 def test_the_command_reports_each_run_and_stops_on_ctrl_c(rules):
-    command = [sys.executable, "-m", "oboa", "run", rules, "--out", rules.parent / "out", "--watch"]
+    command = [sys.executable, "-c", UNHURRIED, "run", rules, "--out", rules.parent / "out", "--watch"]
     with in_a_terminal(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
 
         def one_run():

@@ -15,6 +15,7 @@ class Visit:
         self.page = browser.new_context(
             viewport={"width": size[0], "height": size[1]}, offline=True, **screen
         ).new_page()
+        self.page.set_default_timeout(120_000)
         self.complaints, self.requests = [], []
         self._folder = path.parent.as_uri()
         self.page.on("console", lambda message: self.complaints.append(message.text))

@@ -2,7 +2,9 @@
 
 import json
 import threading
+import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
@@ -12,6 +14,7 @@ from oboa.studio.server import serving
 from oboa.studio.workbench import Workbench
 from tests.support import write_raster
 
+PATIENCE_SECONDS = 300
 # Places in the scene's three kinds of ground, as shares of its width and height.
 WATER, FOREST, SAND = ([[across, down] for down in (0.2, 0.5, 0.8)] for across in (0.15, 0.5, 0.85))
 RULES = """\
@@ -61,13 +64,12 @@ class Sitting:
             raise Refused(answer["error"])
         return answer
 
-    def until(self, condition, patience=300):
-        state = self.ask("state")
-        for _ in range(patience):
-            if condition(state):
-                return state
+    def until(self, condition):
+        state, deadline = self.ask("state"), time.monotonic() + PATIENCE_SECONDS
+        while not condition(state):
+            assert time.monotonic() < deadline, state
             state = self.ask("state", after=state["version"])
-        raise AssertionError(state)
+        return state
 
     def settled(self):
         return self.until(lambda state: state["answered"] == state["wanted"] and not state["progress"])
@@ -103,16 +105,34 @@ class Sitting:
         return np.block([[tile(top, left) for left in range(0, cols, side)] for top in range(0, rows, side)])
 
 
+class OwnSitting(Sitting):
+    """With a studio that runs in this process."""
+
+    def __init__(self, guard, worker):
+        super().__init__(guard.address)
+        self.launch_address, self._worker = guard.launch_address, worker
+
+    @contextmanager
+    def looking_away(self):
+        """Keep the studio from the files while the block writes them, which GDAL does in many steps."""
+        meeting = threading.Barrier(2, timeout=PATIENCE_SECONDS)
+        with ThreadPoolExecutor(1) as beside:
+            beside.submit(self._worker.result_of, "Waiting", lambda: (meeting.wait(), meeting.wait()))
+            meeting.wait()
+            try:
+                yield
+            finally:
+                meeting.wait()
+
+
 @contextmanager
 def opened(ruleset, out, plugins=()):
     workbench = Workbench(ruleset, out, Workspace(1), plugins)
     worker = threading.Thread(target=workbench.work)
     with serving(workbench) as guard:
         worker.start()
-        sitting = Sitting(guard.address)
-        sitting.launch_address = guard.launch_address
         try:
-            yield sitting
+            yield OwnSitting(guard, workbench.live.worker)
         finally:
             workbench.close()
             worker.join()

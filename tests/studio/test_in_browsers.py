@@ -11,7 +11,7 @@ import rasterio
 
 import oboa
 from tests.studio.sitting import FOREST, RULES, SAND, WATER, Sitting, classes_of, opened, write_scene
-from tests.support import write_raster
+from tests.support import save, write_raster
 
 BLUE, GREEN, BEIGE, PINK = "#2b6cb0", "#1f6b35", "#d9b38c", "#ff2d8c"
 # Places in the three strips, clear of the samples' dots.
@@ -89,18 +89,18 @@ def test_rules_are_edited_beside_the_map_and_another_editors_changes_are_kept(wi
     assert ruleset.read_text() == RULES
 
     seen.fill("#rules-text", text)
-    ruleset.write_text(RULES.replace("Three strips", "Three bands"))
+    save(ruleset, RULES.replace("Three strips", "Three bands"))
     seen.key("Control+s")
     text = text.replace("Three strips", "Three bands")
     assert ruleset.read_text() == seen.text("#rules-text") == text
     assert seen.colors(*BETWEEN)[::2] == [BLUE, BLUE]
 
-    ruleset.write_text(text := text.replace("mean(blue) > 100", "mean(red) < 25"))
+    save(ruleset, text := text.replace("mean(blue) > 100", "mean(red) < 25"))
     seen.wait("byId('rules-text').value.includes('mean(red) < 25')")
     seen.wait("byId('legend').innerText.includes('36.0 ha')")
 
     seen.fill("#rules-text", text.replace("25", "26"))
-    ruleset.write_text(theirs := text.replace("25", "27"))
+    save(ruleset, theirs := text.replace("25", "27"))
     seen.key("Control+s")
     assert "changed the same lines" in seen.text("#rules-state")
     assert ruleset.read_text() == theirs
@@ -120,7 +120,7 @@ process:
 
 
 def test_the_highlight_is_what_the_rule_then_classes_though_the_ruleset_merges(window, studio, ruleset):
-    ruleset.write_text(MERGING)
+    save(ruleset, MERGING)
     studio.act("run_again")
     seen = window(studio.address)
     seen.solid()
@@ -129,14 +129,14 @@ def test_the_highlight_is_what_the_rule_then_classes_though_the_ruleset_merges(w
     squares = [[(col + 0.5) / 12, (row + 0.5) / 9] for row in range(2, 9) for col in range(12)]
     highlighted = np.array(seen.colors(*squares)) == PINK
 
-    ruleset.write_text(MERGING.replace("mean(red) > 100", seen.text("#expression")))
+    save(ruleset, MERGING.replace("mean(red) > 100", seen.text("#expression")))
     classes = classes_of(oboa.run(ruleset, out=ruleset.parent / "rerun"), "patches")
     assert 0 < highlighted.sum() < 28
     assert (highlighted == (classes[25::10, 5::10] == "sand").ravel()).all()
 
 
 def test_expressions_and_a_scale_are_tried_without_changing_a_file(window, studio, ruleset):
-    ruleset.write_text(text := RULES.replace("method: chessboard, size: 10", "scale: 10"))
+    save(ruleset, text := RULES.replace("method: chessboard, size: 10", "scale: 10"))
     studio.act("run_again")
     seen = window(studio.address)
     seen.solid()

@@ -13,7 +13,7 @@ from oboa.runtime.workspace import Workspace
 from oboa.scene.layer import raster_layer
 from oboa.studio.raster_tiles import BandTiles, LabelTiles
 from tests.studio.sitting import RULES, SAND, WATER, Refused, classes_of, opened, write_scene
-from tests.support import command, write_raster
+from tests.support import command, save, write_raster
 
 
 def response(address, path=None, method="GET", body=None, **headers):
@@ -67,13 +67,13 @@ def test_users_text_stays_text_in_the_tables(studio):
 
 def test_a_mistake_keeps_the_last_map_says_where_it_is_and_bars_the_export(studio, ruleset):
     edition = studio.settled()["edition"]
-    ruleset.write_text(RULES.replace("size: 10", "sise: 10"))
+    save(ruleset, RULES.replace("size: 10", "sise: 10"))
     state = studio.until(lambda state: state["mistakes"])
     assert {"line": 8, "column": 51, "width": 4}.items() <= state["mistakes"][-1].items()
     assert state["edition"] == edition
     with pytest.raises(Refused, match="Nothing was exported"):
         studio.ask("export", level="patches")
-    ruleset.write_text(RULES)
+    save(ruleset, RULES)
     assert studio.until(lambda state: not state["mistakes"])["edition"] > edition
 
 
@@ -82,10 +82,12 @@ def test_an_input_that_arrives_late_or_changes_is_taken_in(tmp_path):
     ruleset.write_text(RULES)
     with opened(ruleset, tmp_path / "out") as studio:
         assert "scene.tif" in studio.settled()["mistakes"][0]["text"]
-        write_scene(tmp_path)
+        with studio.looking_away():
+            write_scene(tmp_path)
         edition = studio.until(lambda state: not (state["mistakes"] or state["progress"]))["edition"]
         assert studio.classes().shape == (90, 120)
-        write_scene(tmp_path, rows=50)
+        with studio.looking_away():
+            write_scene(tmp_path, rows=50)
         studio.until(lambda state: state["edition"] > edition and not state["progress"])
         assert studio.classes().shape == (50, 120)
 
@@ -99,10 +101,13 @@ def test_long_work_shows_its_progress_and_can_be_cancelled(studio, ruleset):
             released.wait(0.01)
         return np.ones(len(objects))
 
+    def is_under_way(state):
+        progress = state["progress"] or {}
+        return progress.get("stage") == "Pondering" and progress["share"] > 0
+
     step = "  - assign: {level: patches, where: slow > 0, to: all}"
     studio.ask("save_rules", base=RULES, text=RULES.replace("  # Deliver.", step) + "classes: {all: }\n")
-    state = studio.until(lambda state: (state["progress"] or {}).get("share"))
-    assert state["progress"]["stage"] == "Pondering"
+    studio.until(is_under_way)
     assert "cancelled" in studio.act("cancel")["mistakes"][0]["text"]
     released.set()
     assert studio.act("run_again")["mistakes"] == []
@@ -111,7 +116,7 @@ def test_long_work_shows_its_progress_and_can_be_cancelled(studio, ruleset):
     released.clear()
     with ThreadPoolExecutor(1) as beside:
         exporting = beside.submit(studio.ask, "export", level="patches")
-        studio.until(lambda state: (state["progress"] or {}).get("share"))
+        studio.until(is_under_way)
         studio.ask("cancel")
         assert "Nothing was written" in str(exporting.exception())
     assert [path.name for path in (ruleset.parent / "out").iterdir()] == [".oboa-cache"]

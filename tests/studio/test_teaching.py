@@ -8,7 +8,7 @@ import shapely
 
 import oboa
 from tests.studio.sitting import FOREST, RULES, SAND, WATER, Refused, classes_of
-from tests.support import write_raster
+from tests.support import save, write_raster
 
 STRIPS = np.tile(np.repeat(["water", "forest", "sand"], 40), (90, 1))
 LEARNING = RULES.replace("# synthetic\n", "# synthetic\n  plots: PLOTS\n").replace(
@@ -99,15 +99,16 @@ def test_undo_keeps_what_other_programs_have_added(studio, ruleset):
     drawn = geopandas.GeoDataFrame(
         {"class": ["sand"]}, geometry=[shapely.box(501_000, 4_999_500, 501_100, 4_999_600)], crs=32633
     )
-    drawn.to_file(samples, layer="samples", mode="a")
-    drawn.to_file(samples, layer="notes")
-    ruleset.write_text("# Mine.\n" + ruleset.read_text())
+    with studio.looking_away():
+        drawn.to_file(samples, layer="samples", mode="a")
+        drawn.to_file(samples, layer="notes")
+    save(ruleset, "# Mine.\n" + ruleset.read_text())
     studio.act("undo")
     assert geopandas.read_file(samples, layer="samples")["class"].tolist() == ["sand"]
     assert len(geopandas.read_file(samples, layer="notes")) == 1
     assert ruleset.read_text().startswith("# Mine.\n")
 
-    ruleset.write_text(theirs := ruleset.read_text().replace("#2b6cb0", "navy"))
+    save(ruleset, theirs := ruleset.read_text().replace("#2b6cb0", "navy"))
     with pytest.raises(Refused, match="changed in another program"):
         studio.ask("undo")
     assert ruleset.read_text() == theirs
@@ -116,9 +117,10 @@ def test_undo_keeps_what_other_programs_have_added(studio, ruleset):
 def test_samples_are_added_to_a_file_that_a_gis_has_indexed_and_projected(studio, ruleset):
     studio.teach(water=WATER[:1])
     samples = ruleset.parent / "samples.gpkg"
-    geopandas.read_file(samples).to_crs(4326).to_file(
-        samples, layer="samples", DESCRIPTION="Made by oboa studio"
-    )
+    with studio.looking_away():
+        geopandas.read_file(samples).to_crs(4326).to_file(
+            samples, layer="samples", DESCRIPTION="Made by oboa studio"
+        )
     studio.teach(sand=SAND[:1])
     in_east = geopandas.read_file(samples, bbox=(15.01, 45, 15.02, 46)).to_crs(32633)
     assert in_east["class"].tolist() == ["sand"]
@@ -150,7 +152,7 @@ def test_the_users_own_samples_are_copied_and_never_changed(studio, ruleset, kin
         codes[40:70, 10:30], codes[40:70, 90:110] = 1, 2
         own = write_raster(ruleset.parent / "plots.tif", codes, nodata=0)
         entry = "{path: plots.tif, legend: {1: water, 2: sand}}"
-    ruleset.write_text(LEARNING.replace("PLOTS", entry))
+    save(ruleset, LEARNING.replace("PLOTS", entry))
     before = own.read_bytes()
     studio.act("run_again")
     studio.teach(forest=FOREST)

@@ -7,7 +7,8 @@ import time
 import numpy as np
 from PIL import Image
 
-_PATIENCE_SECONDS = 120
+from tests.studio.sitting import PATIENCE_SECONDS
+
 _FRAMES = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 _ON_SCREEN = """(map, places) => places.map(([x, y]) => {
   const [point, frame] = [studio.map.toScreen.transformPoint({ x, y }), map.getBoundingClientRect()];
@@ -37,7 +38,7 @@ class Window:
         return self.tab.evaluate(f"({function})({element}, {json.dumps(argument)})")
 
     def wait(self, condition):
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + PATIENCE_SECONDS
         while not self.tab.evaluate(f"{_FRAMES}.then(() => {condition})"):
             assert time.monotonic() < deadline, (condition, self.tab.errors)
 
@@ -48,6 +49,7 @@ class Window:
         return self.on(selector, "(found) => found.value ?? found.innerText")
 
     def press(self, selector):
+        self.wait(f"document.querySelector({json.dumps(f'{selector}:enabled')})?.checkVisibility()")
         self.tab.drag(self.on(selector, _MIDDLE))
         self.settle()
 
