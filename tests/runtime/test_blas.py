@@ -1,3 +1,5 @@
+import gc
+
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from oboa.runtime.workspace import Workspace
@@ -8,6 +10,8 @@ def blas_threads(_):
 
 
 def test_blas_has_one_thread_during_overlapping_maps_and_its_own_number_after():
+    # A map that an earlier test left unfinished changes the limit when it is collected.
+    gc.collect()
     workspace = Workspace(2)
     with threadpool_limits(2, "blas"):
         before = threadpool_info()

@@ -100,7 +100,7 @@ def test_connecting_opens_no_port(client, tmp_path):
     before = listening()
     workspace = Workspace(scheduler=client.scheduler.address, scratch=tmp_path)
     assert list(workspace.map(abs, [-1, -2])) == [1, 2]
-    assert listening() == before
+    assert listening() - before == set()
     assert {address.ip for address in before} == {"127.0.0.1"}
 
 

@@ -139,7 +139,9 @@ def test_reading_a_derived_layer_leaves_no_blocks_behind():
     try:
         for _ in range(5):
             layer.read()
-        assert tracemalloc.get_traced_memory()[0] < 512 * 512
+        # Only arrays count, since the first read may import modules and other threads may be at work.
+        arrays = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
+        assert sum(each.size for each in tracemalloc.take_snapshot().filter_traces([arrays]).traces) < 512**2
     finally:
         tracemalloc.stop()
         gc.enable()
