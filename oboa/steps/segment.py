@@ -1,5 +1,6 @@
 """The `segment` step."""
 
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from typing import Annotated, Any
@@ -100,7 +101,8 @@ def segment(
     if place.source and place.source.name == level:
         chosen &= ~place.source.state["edited"]
     thematic = thematic_areas(scene, borders.values()) if borders else None
-    with ThreadPoolExecutor(1) as beside:
+    # Compiling and reading both change the warning filters, and each may put back the other's change.
+    with warnings.catch_warnings(), ThreadPoolExecutor(1) as beside:
         if method == "multiresolution" and scene.workspace.cache.is_rerun:
             # The objects are probably in the cache, and then only later steps need compiled code.
             beside.submit(import_module, "oboa.runtime.kernels")

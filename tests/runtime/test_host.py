@@ -3,7 +3,13 @@
 import json
 import subprocess
 import sys
+import threading
+import warnings
 
+import numpy as np
+
+import oboa
+from oboa.steps import segment
 from tests.runtime.jobs import write_job
 
 # The libraries come first, since some add warning filters of their own when they are imported.
@@ -56,3 +62,27 @@ def test_importing_and_running_change_no_setting(tmp_path):
     before, imported, run = json.loads(result.stdout)
     assert imported == before
     assert run == before
+
+
+def test_compiling_beside_the_reading_of_pixels_leaves_the_warning_filters_alone(monkeypatch):
+    """Both change the filters and put back what they found, which here is the other's change."""
+    compiling, reading, compiled = (threading.Event() for _ in range(3))
+    read = segment.weighted_layers
+
+    def compile_into_the_reading():
+        with warnings.catch_warnings(action="always", category=BytesWarning):
+            compiling.set()
+            reading.wait(60)
+        compiled.set()
+
+    def read_past_the_compiling(*given):
+        assert compiling.wait(60)
+        with warnings.catch_warnings():
+            reading.set()
+            assert compiled.wait(60)
+            return read(*given)
+
+    monkeypatch.setattr(segment, "load_kernels", compile_into_the_reading)
+    monkeypatch.setattr(segment, "weighted_layers", read_past_the_compiling)
+    oboa.Project({"image": np.ones((4, 4))}).segment("a", scale=5)
+    assert ("always", None, BytesWarning, None, 0) not in warnings.filters
