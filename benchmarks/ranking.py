@@ -51,6 +51,7 @@ REASONS = {
     "method contrast_split": "It is a segmentation too, and weighs 63 thresholds in each object",
     "export .geojson": "Every vertex is reprojected and written as text, on one core",
     "export .shp": "GDAL's driver, on one core",
+    "export .fgb": "GDAL's driver, on one core. It writes each feature twice, to sort them for the index",
     r"step export \(smoothed": "The curves have over twice the vertices, and each is checked and written",
     "input of polygons": "GDAL takes each vertex as Python numbers, on one core",
     "step select_features": "It tries hundreds of subsets, on at most 1,000 samples whatever the scene",

@@ -1,5 +1,6 @@
 """Results of pixel work, kept from run to run under a digest of all that they were made from."""
 
+import os
 import shutil
 import threading
 import zipfile
@@ -201,9 +202,12 @@ class Cache:
 @cache
 def program_key() -> str:
     """Changes with oboa's version, with any edit to its source, and with the libraries that shape results."""
-    files = sorted(Path(oboa.__file__).parent.rglob("*.py"))
-    stamps = [(file.name, stamp_of(file)) for file in files]
-    return key_of(oboa.__version__, stamps, [version(name) for name in _LIBRARIES])
+    stamps = []
+    for folder, below, names in os.walk(Path(oboa.__file__).parent):
+        # Compiled code makes up most of the files, and listing it would delay every run.
+        below[:] = sorted(set(below) - {"__pycache__"})
+        stamps += [(name, stamp_of(Path(folder, name))) for name in sorted(names) if name.endswith(".py")]
+    return key_of(oboa.__version__, repr(stamps), [version(name) for name in _LIBRARIES])
 
 
 def _entry_name(key: object) -> str:

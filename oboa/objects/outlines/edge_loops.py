@@ -162,8 +162,13 @@ def encode_polygons(
     transform: np.ndarray,
     places: np.ndarray,
     buffer: np.ndarray,
+    floats: np.ndarray,
 ) -> None:
-    """Write each polygon at its place in `buffer` as little-endian WKB in map coordinates."""
+    """Write each polygon at its place in `buffer` as little-endian WKB in map coordinates.
+
+    `floats` is the same memory, with a number starting at every byte. A kernel that made such views itself
+    would import much of numba's compiler when it is loaded.
+    """
     a, b, c, d, e, f = transform[0], transform[1], transform[2], transform[3], transform[4], transform[5]
     for polygon in range(len(places)):
         first, end = polygon_starts[polygon], polygon_starts[polygon + 1]
@@ -173,9 +178,9 @@ def encode_polygons(
         for ring in range(first, end):
             points = vertices[ring_starts[ring] : ring_starts[ring + 1]]
             position = _put_count(buffer, position, len(points))
-            numbers = buffer[position : position + 16 * len(points)].view(np.float64)
+            numbers = floats[position:]
             position += 16 * len(points)
             for index in range(len(points)):
                 x = a * points[index, 0] + b * points[index, 1] + c
                 y = d * points[index, 0] + e * points[index, 1] + f
-                numbers[2 * index], numbers[2 * index + 1] = x, y
+                numbers[16 * index], numbers[16 * index + 8] = x, y

@@ -89,9 +89,9 @@ def _encoded(rings: Rings, transform: Affine, part_counts: np.ndarray | None = N
         room[firsts[:-1]] += _HEADER.itemsize
     bounds = starts_of(room)
     buffer, starts = np.empty(bounds[-1], np.uint8), bounds[firsts]
-    encode_polygons(
-        vertices, ring_starts, polygon_starts, np.array(transform[:6], float), bounds[1:] - sizes, buffer
-    )
+    floats = np.ndarray(max(len(buffer) - 7, 0), float, buffer, strides=(1,))
+    to_map = np.array(transform[:6], float)
+    encode_polygons(vertices, ring_starts, polygon_starts, to_map, bounds[1:] - sizes, buffer, floats)
     if part_counts is not None:
         headers = np.full(len(part_counts), np.array((1, shapely.GeometryType.MULTIPOLYGON, 0), _HEADER))
         headers["count"] = part_counts
