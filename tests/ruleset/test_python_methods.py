@@ -2,6 +2,8 @@
 
 import inspect
 import pydoc
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -47,11 +49,13 @@ project.clasify("b")  # wrong
 
 
 def test_mypy_tells_right_calls_from_wrong_ones(tmp_path, monkeypatch, request):
-    api = pytest.importorskip("mypy.api")
+    pytest.importorskip("mypy")
     (tmp_path / "job.py").write_text(PROGRAM, encoding="utf-8")
     # The project's own settings and cache make this quick.
     monkeypatch.chdir(request.config.rootpath)
-    report = api.run([str(tmp_path / "job.py")])[0]
+    # In this process it would leave so many objects that each collection of garbage took seconds.
+    command = [sys.executable, "-m", "mypy", tmp_path / "job.py"]
+    report = subprocess.run(command, capture_output=True, text=True).stdout
     errors = [line.partition("job.py:")[2] for line in report.splitlines() if ": error:" in line]
     wrong = {number for number, line in enumerate(PROGRAM.splitlines(), 1) if line.endswith("# wrong")}
     assert {int(error.split(":")[0]) for error in errors if error} == wrong
