@@ -9,6 +9,7 @@ import numpy as np
 from oboa.accuracy.maps import OPEN_GROUND, ClassMap
 from oboa.accuracy.matching import MatchedClasses, Renaming, match_classes, renamed_labels
 from oboa.accuracy.observations import Observations, observe
+from oboa.accuracy.partial_cover import require_same_cover
 from oboa.accuracy.site_maps import FeatureMap, SampleMap, SiteMap
 from oboa.accuracy.surveys import BACKGROUND, SurveyArea, no_overlap, shows_things
 from oboa.errors import listing
@@ -42,7 +43,8 @@ def observe_classes(
         of_things.append(last)
 
     has_gaps = (seen.codes[of_things] == NO_CODE).any() if last not in of_things else True
-    widened = observe(maps, reference, training, survey.with_things(sources, of_things)) if has_gaps else seen
+    bounded = survey.with_things(sources, of_things) if has_gaps else survey
+    widened = observe(maps, reference, training, bounded) if has_gaps else seen
     opened = [index for index in of_things if (widened.codes[index] == OPEN_GROUND).any()]
     if not opened:
         return seen, match_observed(maps, reference, seen, renaming)
@@ -51,9 +53,10 @@ def observe_classes(
     one_class = all(len(keys) == 1 for keys in mapped)
     narrowed = range(last) if last in opened else [last] if one_class else []
     matched = match_observed(maps, reference, widened, renaming, lenient=bool(narrowed))
+    require_same_cover(sources, opened, bounded, matched)
     name = named or BACKGROUND
     note = f"Ground with no feature in {listing(sources[index].name for index in opened)} counts as {name}."
-    if survey.ground is None:
+    if survey.ground is None and not all(sources[index].ground for index in opened):
         note += " If only a part of it was surveyed or mapped, give that part as `extent`."
     return widened, matched.with_background(name, narrowed)._replace(notes=[*matched.notes, note])
 

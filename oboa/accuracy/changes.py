@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,9 +12,11 @@ import geopandas
 import numpy as np
 import shapely
 
+from oboa.accuracy.map_sources import empty_date
 from oboa.accuracy.maps import OPEN_GROUND, ClassMap, LayerMap
 from oboa.accuracy.matching import Renaming, match_classes, renamed_labels
 from oboa.accuracy.overlay import cut_by_all, from_metres, in_metres
+from oboa.accuracy.partial_cover import require_same_cover
 from oboa.accuracy.results.change import Change, Fates
 from oboa.accuracy.site_maps import FeatureMap
 from oboa.accuracy.slivers import Slivers
@@ -83,29 +86,29 @@ def _classes_of(
 ) -> tuple[list[str], list[np.ndarray], SurveyArea, list[str]]:
     """The classes' names, and for each map the class of each object followed by that of its gaps."""
     codes = [np.unique(each.object_codes) for each in maps]
-    if not all(map(len, codes)):
-        raise no_overlap(maps)
+    for source, own in zip(maps, codes, strict=True):
+        if not len(own):
+            raise empty_date(source, "is all nodata")
     labels = renamed_labels(maps, codes, renaming)
-    of_things = [
-        index
-        for index, each in enumerate(maps)
-        if shows_things(
-            each, len({label_key(labels[index][code]) for code in codes[index].tolist()}), background
-        )
+    keys = [
+        {label_key(own[code]) for code in found.tolist()} for own, found in zip(labels, codes, strict=True)
     ]
+    of_things = [index for index, each in enumerate(maps) if shows_things(each, len(keys[index]), background)]
+    if background and {label_key(background)} in keys:
+        # A map of nothing but open ground rightly shares no class with the other.
+        kept = {label_key(name): name for name in labels[1].values()}
+        renaming = replace(renaming, reference={**kept, **renaming.reference})
     matched = match_classes(maps, codes, renaming, lenient=True).with_background(background or BACKGROUND, ())
+    if of_things:
+        survey = survey.with_things(maps, of_things)
+        require_same_cover(maps, of_things, survey, matched)
     classes = [
         matched.classes_of(
             index, np.append(each.object_codes, OPEN_GROUND if index in of_things else NO_CODE)
         )
         for index, each in enumerate(maps)
     ]
-    return (
-        matched.classes,
-        classes,
-        survey.with_things(maps, of_things) if of_things else survey,
-        matched.notes,
-    )
+    return matched.classes, classes, survey, matched.notes
 
 
 def _usual_sliver_width(maps: Sequence[ClassMap]) -> float:

@@ -83,16 +83,29 @@ def open_dates(before: Any, after: Any, workspace: Workspace, field: str | None)
         # Two runs of one ruleset write files of one name, which only their folders tell apart.
         earlier, later = {str(before): before}, {str(after): after}
     (first,) = open_maps(earlier, workspace, field, "earlier map")
+    if is_empty(first):
+        raise empty_date(first, "has no features")
     (second,) = open_maps(later, workspace, field, "later map", first)
+    if is_empty(second):
+        raise empty_date(second, "has no features")
     if isinstance(first, FeatureMap) and first.vector.label == _NAMELESS:
         # Earlier outlines with no field can take their class only now that the later map is open.
         (first,) = open_maps(earlier, workspace, field, "earlier map", second)
-    return [
-        LayerMap(each.name, each.layer(each.grid), each.grid, each.workspace)
-        if isinstance(each, LevelMap)
-        else each
-        for each in (first, second)
-    ]
+    return [_patches_of(each) if isinstance(each, LevelMap) else each for each in (first, second)]
+
+
+def empty_date(source: ClassMap, how: str) -> OboaError:
+    return OboaError(
+        f"{source.name} {how}, so everything would count as changed, though perhaps nothing was mapped. "
+        "Check the run that made it, and any nodata value. If its ground really is open, give a map in which "
+        "that ground has a class, and name the class as `background`."
+    )
+
+
+def _patches_of(level: LevelMap) -> ClassMap:
+    patches = LayerMap(level.name, level.layer(level.grid), level.grid, level.workspace)
+    patches.ground = level.ground
+    return patches
 
 
 def is_empty(source: ClassMap) -> bool:
@@ -116,8 +129,9 @@ def nothing_found(empty: ClassMap, reference: ClassMap, extent: Any) -> ClassMap
     if isinstance(ground, FeatureMap) and ground.points:
         raise OboaError(f"{empty.name} has no features, so it covers no ground. Give that as `extent`.")
     names = dict(enumerate([UNCLASSIFIED, *reference.names.values()]))
-    blank = Layer(ground.grid.shape, _zeros, names)
-    return LayerMap(empty.name, blank, ground.grid, empty.workspace)
+    blank = LayerMap(empty.name, Layer(ground.grid.shape, _zeros, names), ground.grid, empty.workspace)
+    blank.ground, blank.is_complete = empty.ground, True
+    return blank
 
 
 def _zeros(window: Window) -> np.ndarray:

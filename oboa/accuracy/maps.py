@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,6 +13,8 @@ import numpy as np
 from rasterio.crs import CRS
 
 from oboa.errors import OboaError, listing
+from oboa.export.mapped_ground import mapped_ground
+from oboa.inputs.covered_ground import Ground, recorded_ground
 from oboa.inputs.pixels.staging import Stream
 from oboa.inputs.rasters import RasterInput
 from oboa.runtime.blocks import Window
@@ -42,6 +45,7 @@ class ClassMap(ABC):
     coded : whether the codes are the user's own, and not just the positions of labels in a list.
     training : the samples that the map was learnt from, where that is known.
     is_partial : whether a step's `only` or `where` has chosen a part of it.
+    is_complete : whether the user has said that it covers all ground.
     groups : for each class of a ruleset, the names of the classes that it includes.
     """
 
@@ -51,6 +55,7 @@ class ClassMap(ABC):
     workspace: Workspace
     training: Sequence[ClassMap] = ()
     is_partial = False
+    is_complete = False
     groups: Mapping[str, Sequence[str]] = {}
 
     @property
@@ -63,6 +68,16 @@ class ClassMap(ABC):
     @property
     def crs(self) -> CRS | None:
         return self.grid.crs
+
+    @cached_property
+    def ground(self) -> Ground | None:
+        """The ground that was mapped or surveyed, where that is known."""
+        return None
+
+    @cached_property
+    def span(self) -> Ground:
+        """The outline beyond which it says nothing."""
+        return Ground(self.grid.footprint, self.crs)
 
     @property
     def bounds_text(self) -> str:
@@ -162,6 +177,10 @@ class LevelMap(LayerMap):
         self.objects, self.chosen, self.is_partial = objects, chosen, chosen is not None
 
     @cached_property
+    def ground(self) -> Ground | None:
+        return mapped_ground(self.objects)
+
+    @cached_property
     def partition(self) -> Partition:
         from oboa.objects.reshape.joining import restricted
 
@@ -182,6 +201,10 @@ class RasterMap(ClassMap):
     @property
     def grid(self) -> Grid:
         return self.raster.grid
+
+    @cached_property
+    def ground(self) -> Ground | None:
+        return recorded_ground(self.raster.tags, math.prod(self.grid.shape))
 
     def layer(self, grid: Grid) -> Layer:
         return replace(self.raster.layer(self.raster.bands[0], grid, self.workspace), name=self.name)

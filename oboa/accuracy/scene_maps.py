@@ -1,5 +1,6 @@
 """The levels, layers and inputs of a project as maps, each with its class tree and what trained it."""
 
+import math
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -10,6 +11,7 @@ from oboa.accuracy.maps import ClassMap, LayerMap, LevelMap
 from oboa.accuracy.site_maps import CorrectedGround, FeatureMap, SampleMap, placed_like
 from oboa.errors import OboaError
 from oboa.expressions.classes import ClassTree
+from oboa.inputs.covered_ground import Ground, recorded_ground
 from oboa.inputs.rasters import RasterInput
 from oboa.inputs.vectors import VectorInput
 from oboa.objects.objects import Objects
@@ -50,5 +52,10 @@ def scene_source(scene: Scene, name: str) -> Any:
     if source is None:
         return SampleMap(scene.samples(name), scene.grid, scene.workspace)
     if isinstance(source, RasterInput):
-        return LayerMap(name, scene.layer(name), scene.grid, scene.workspace)
+        opened = LayerMap(name, scene.layer(name), scene.grid, scene.workspace)
+        # On the scene's grid, the ground beyond the file would look like the nodata between things.
+        opened.ground = recorded_ground(source.tags, math.prod(source.grid.shape))
+        own = Ground(source.grid.footprint, source.grid.crs).in_crs(opened.crs)
+        opened.span = Ground(own & scene.grid.footprint, opened.crs)
+        return opened
     return source

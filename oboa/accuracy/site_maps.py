@@ -15,6 +15,7 @@ from rasterio.crs import CRS
 
 from oboa.accuracy.maps import ClassMap
 from oboa.errors import OboaError, listing
+from oboa.inputs.covered_ground import Ground
 from oboa.inputs.vectors import VectorInput, open_vector
 from oboa.runtime.blocks import Window
 from oboa.runtime.progress import log
@@ -112,6 +113,18 @@ class FeatureMap(SiteMap):
     def __init__(self, vector: VectorInput, workspace: Workspace, unlabelled: str | None = None) -> None:
         """`unlabelled` is the class of the features that have no label, if they have one."""
         self.name, self.vector, self.workspace, self._unlabelled = vector.name, vector, workspace, unlabelled
+        self.is_complete = vector.is_complete
+
+    @cached_property
+    def ground(self) -> Ground | None:
+        return self.vector.ground
+
+    @cached_property
+    def span(self) -> Ground:
+        """The box round the features, which says nothing of where their survey ended."""
+        import shapely
+
+        return Ground(shapely.box(*self.features.total_bounds).convex_hull, self.crs)
 
     @cached_property
     def features(self) -> GeoDataFrame:

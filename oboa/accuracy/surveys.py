@@ -16,6 +16,8 @@ import numpy as np
 from oboa.accuracy.maps import ClassMap
 from oboa.accuracy.site_maps import FeatureMap
 from oboa.errors import OboaError
+from oboa.inputs.covered_ground import Ground
+from oboa.objects.partition import Partition
 from oboa.scene.grid import Grid
 from oboa.scene.layer import Layer
 
@@ -32,36 +34,40 @@ class SurveyArea:
     ----------
     ground : a shapely polygon in the CRS of the first map, or None for everywhere.
     of_things : the positions of the sources whose gaps are background. The reference comes after the maps.
+    is_given : whether the user has named the ground.
     """
 
     ground: Any = None
     of_things: frozenset[int] = frozenset()
+    is_given: bool = False
 
     @classmethod
     def within(cls, area: ClassMap, first: ClassMap) -> SurveyArea:
-        return cls(_union(area.polygons(), first.crs))
+        return cls(_union(area.polygons(), first.crs), is_given=True)
 
     def with_things(self, sources: Sequence[ClassMap], of_things: Sequence[int]) -> SurveyArea:
         """This survey, with its ground bounded so that the background has an area.
 
-        The bounds are those of the rasters, or if there is none, a box round all the features.
+        The bounds are those of the rasters and the ground that any source is known to cover. If there is
+        neither, they are a box round all the features.
         """
         import shapely
 
-        outlines = [_outline(each, sources[0]) for each in sources]
+        outlines = [each.span.in_crs(sources[0].crs) for each in sources]
         reach = _FARTHEST * math.sqrt(max(shapely.area(outlines)))
         if not (shapely.distance(outlines, outlines[0]) <= reach).all():
             raise no_overlap(sources)
         bounds = [
             own for own, each in zip(outlines, sources, strict=True) if not isinstance(each, FeatureMap)
         ]
+        bounds += [each.ground.in_crs(sources[0].crs) for each in sources if each.ground]
         bounds += [] if self.ground is None else [self.ground]
         # The margin keeps a point on the edge of the box inside it.
         bounds = bounds or [shapely.union_all(outlines).envelope.buffer(reach * 1e-12, join_style="mitre")]
-        ground = shapely.intersection_all(bounds)
-        if not ground.area:
-            raise no_overlap(sources)
-        return SurveyArea(ground, frozenset(of_things))
+        return SurveyArea(_shared(bounds, sources), frozenset(of_things), self.is_given)
+
+    def cut_to(self, ground: Ground, sources: Sequence[ClassMap]) -> SurveyArea:
+        return replace(self, ground=_shared([self.ground, ground.in_crs(sources[0].crs)], sources))
 
     def inside(self, grid: Grid, first: ClassMap) -> Layer | None:
         """A layer that is true on the ground, or None if that is the whole grid."""
@@ -90,10 +96,12 @@ def shows_things(source: ClassMap, class_count: int, background: str | None) -> 
 
 
 def lies_scattered(source: ClassMap) -> bool:
-    """Whether these are polygons that lie apart, as things do, and do not tile the ground."""
+    """Whether its objects lie apart, as things do, and do not tile the ground."""
     from oboa.accuracy.overlay import is_tiling
 
-    return isinstance(source, FeatureMap) and not is_tiling(source.features.geometry.to_numpy())
+    if isinstance(source, FeatureMap):
+        return not is_tiling(source.features.geometry.to_numpy())
+    return _lie_apart(source.partition)
 
 
 def no_overlap(sources: Sequence[ClassMap]) -> OboaError:
@@ -110,19 +118,24 @@ def require_crs_alike(sources: Sequence[ClassMap]) -> None:
         raise OboaError(f"{lacking.name} has no CRS, but the other inputs have one. Assign it the right CRS.")
 
 
-def _outline(source: ClassMap, first: ClassMap) -> Any:
-    """A raster's footprint, or the box round a vector's features, in the CRS of the first map."""
-    import geopandas
+def _shared(polygons: Sequence[Any], sources: Sequence[ClassMap]) -> Any:
     import shapely
 
-    if isinstance(source, FeatureMap):
-        shape = shapely.box(*source.features.total_bounds).convex_hull
-    else:
-        shape = source.grid.footprint
-    if source.crs != first.crs and shape.length:
-        # Straight sides bend in another CRS.
-        shape = shape.segmentize(shape.length / 200)
-    return _union(geopandas.GeoDataFrame(geometry=[shape], crs=source.crs), first.crs)
+    from oboa.accuracy.overlay import areal
+
+    (ground,) = areal(np.array([shapely.intersection_all(polygons)]))
+    if not ground.area:
+        raise no_overlap(sources)
+    return ground
+
+
+def _lie_apart(partition: Partition) -> bool:
+    """Whether the objects of a raster have nodata on most of their sides."""
+    edges = partition.edges
+    return bool(
+        4 * edges.border.sum() < edges.perimeter.sum()
+        and partition.extent.pixels.sum() < 0.95 * math.prod(partition.shape)
+    )
 
 
 def _union(features: Any, crs: Any) -> Any:

@@ -37,6 +37,7 @@ def learn(
     field: str | None = None,
     label: str | None = None,
     background: str | None = None,
+    surveyed: str | Path | None = None,
     dem: str | Path | None = None,
     deep: bool = False,
     bands: Sequence[str] | None = None,
@@ -56,6 +57,7 @@ def learn(
         mapping of `path` and other options of an input.
     field : the samples' field that holds the class, if that is unclear.
     label, background : the class of all polygons, in a file with no such field, and of the ground outside.
+    surveyed : a file of polygons inside which the samples are complete, for `background`; or "all".
     dem : an elevation model, on any grid.
     deep : whether to add what a pretrained network sees. It needs the extra `oboa[deep]`.
     bands : names for all bands, or the bands to use of a product.
@@ -63,7 +65,7 @@ def learn(
     """
     if deep:
         require_extra()
-    named = {"field": field, "label": label, "background": background}
+    named = {"field": field, "label": label, "background": background, "surveyed": surveyed}
     folder, labelled = Path(out), as_options(samples) | {key: each for key, each in named.items() if each}
     inputs = FirstInputs(image, folder, bands, extent)
     project = inputs.project

@@ -10,7 +10,7 @@ from typing import Any
 from oboa.errors import OboaError
 from oboa.inputs.datasets import locate, relative_to
 from oboa.ruleset.options import crs_text
-from oboa.ruleset.sections import FILE_OPTIONS
+from oboa.ruleset.sections import names_files
 
 
 def free_name(name: str, taken: Iterable[str]) -> str:
@@ -31,7 +31,7 @@ def option_lines(options: Mapping[str, Any], folder: Path) -> list[str]:
     """Options as lines of YAML, with paths that count from `folder`."""
     lines = []
     for option, value in options.items():
-        if option not in FILE_OPTIONS:
+        if not names_files(option, value):
             lines.append(f"{option}: {json.dumps(value, ensure_ascii=False, default=_json_value)}")
         elif isinstance(value, list | tuple):
             lines += [f"{option}:", *(f"  - {quoted_path(file, folder)}" for file in value)]

@@ -25,10 +25,11 @@ from oboa.cli.shared_options import (
 @click.option("--deep", is_flag=True, help="Add what a pretrained network sees. It needs oboa[deep].")
 @click.option("--field", metavar="NAME", help="The samples' field that holds the class, if that is unclear.")
 @click.option("--label", metavar="CLASS", help="The class of all polygons, in a file with no such field.")
+@click.option("--background", metavar="CLASS", help="The class of all ground outside the polygons.")
 @click.option(
-    "--background",
-    metavar="CLASS",
-    help="The class of all ground outside the polygons, which must then be complete inside the extent.",
+    "--surveyed",
+    metavar="FILE|all",
+    help="Where the polygons are complete. The background is learnt only there, and everything is mapped.",
 )
 @bands_option
 @out_option

@@ -1,5 +1,6 @@
 """A level as polygons, a raster or a table, whichever the name's extension asks for."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from oboa.export.formats import RASTER_SUFFIXES
+from oboa.export.mapped_ground import has_gaps, mapped_ground
 from oboa.export.selection import Finish, Selection
 from oboa.export.spreadsheets import write_csv
 from oboa.expressions.classes import ClassTree
@@ -44,7 +46,16 @@ def write_level(
             keep=selection.chosen,
             simplify=finish.simplify,
             tree=tree,
+            metadata=_ground_tags(selection, int(selection.chosen.sum())),
         )
+
+
+def _ground_tags(selection: Selection, size: int) -> dict[str, str]:
+    """A record of the mapped ground. A whole level shows that itself, so it is worth no tracing there."""
+    if selection.chosen.all() and has_gaps(selection.objects):
+        return {}
+    ground = mapped_ground(selection.objects)
+    return ground.tags(size) if ground else {}
 
 
 def _has_parts(partition: Partition) -> bool:
@@ -74,7 +85,8 @@ def _write_finished(
     columns.setdefault("polygon_area", areas)
     longest = np.inf if finish.crs else longest_edge(grid)
     shapes, classes = DrawnShapes(rows, delivery.shapes), objects.network.classes
-    write_shapes(path, shapes, finish.crs or grid.crs, columns, tree=classes, longest=longest)
+    tags = _ground_tags(selection, len(rows))
+    write_shapes(path, shapes, finish.crs or grid.crs, columns, tree=classes, longest=longest, metadata=tags)
     if table:
         codes = objects.level.state["class"][rows]
         write_area_table(table, classes.names, codes, delivery.areas, delivery.polygon_counts)
@@ -95,4 +107,7 @@ def _write_raster(path: Path, selection: Selection, features: Mapping[str, Term]
     else:
         level = selection.level
         partition, codes = level.partition, level.state["class"]
-        write_classes(path, partition.labels, codes, tree, scene.grid, scene.workspace, key=partition.key)
+        tags = _ground_tags(selection, math.prod(scene.grid.shape))
+        write_classes(
+            path, partition.labels, codes, tree, scene.grid, scene.workspace, key=partition.key, tags=tags
+        )

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,7 @@ def write_classes(
     workspace: Workspace,
     *,
     key: str = "",
+    tags: Mapping[str, str] | None = None,
 ) -> None:
     """Write each object's class code, with names and colours. Nodata is the data type's largest value.
 
@@ -49,9 +50,9 @@ def write_classes(
     lookup = np.insert(np.asarray(codes).astype(dtype), 0, nodata)
     path = Path(path)
     write = partial(
-        _write_class_raster, path, "class", classes, grid, workspace, _class_block, labels, lookup
+        _write_class_raster, path, "class", classes, grid, workspace, _class_block, labels, lookup, tags=tags
     )
-    workspace.cache.file(("class raster", key or unique_key(), lookup, classes, grid), path, write)
+    workspace.cache.file(("class raster", key or unique_key(), lookup, classes, grid, tags), path, write)
     _write_sidecar(path, classes, grid)
 
 
@@ -119,6 +120,7 @@ def _write_class_raster(
     workspace: Workspace,
     block: Callable[..., np.ndarray],
     *shared: Any,
+    tags: Mapping[str, str] | None = None,
 ) -> None:
     dtype, nodata = _class_type(classes)
     with geotiff(
@@ -126,6 +128,7 @@ def _write_class_raster(
     ) as dataset:
         dataset.descriptions = (band_name,)
         dataset.update_tags(CLASS_NAMES=json.dumps({code: name for code, (name, _) in classes.items()}))
+        dataset.update_tags(**tags or {})
         if dtype.kind == "u":
             dataset.write_colormap(1, {code: rgb(color) for code, (_, color) in classes.items()})
         _fill(dataset, workspace, block, *shared)

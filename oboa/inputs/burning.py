@@ -96,8 +96,9 @@ def background_pixels(burnt: Raster, grid: Grid, workspace: Workspace) -> tuple[
 
     On a large image, only an even lattice of the squares is taken.
     """
-    step = math.ceil(math.sqrt(math.prod(grid.shape) / MOST_BACKGROUND_PIXELS))
-    most = math.prod(grid.shape) / step**2
+    pixels = grid.mask.count if grid.mask else math.prod(grid.shape)
+    step = math.ceil(math.sqrt(pixels / MOST_BACKGROUND_PIXELS)) or 1
+    most = pixels / step**2
     workspace.require(most * BYTES_PER_SAMPLE, "Sampling the background", "give points for it instead")
     rows, cols = np.hstack(list(workspace.map(_empty_pixels, blocks(grid.shape), burnt, grid, step)))
     sites = np.unique_inverse(rows // _SQUARE * grid.shape[1] + cols // _SQUARE).inverse_indices

@@ -1,23 +1,31 @@
 """The samples that a vector input gives: labelled pixels, or the labelled rows of a table."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from oboa.errors import OboaError
-from oboa.inputs.vectors import VectorInput
+from oboa.inputs.covered_ground import out_of_reach, places_on
+from oboa.inputs.vectors import EVERYWHERE, VectorInput
 from oboa.runtime.keys import key_of
 from oboa.runtime.progress import log
 from oboa.runtime.workspace import Workspace
 from oboa.samples.samples import Samples, SampleTable, encode_labels
 from oboa.scene.grid import Grid
+from oboa.scene.layer import Layer
 
-# Features that were drawn all over a scene usually span at least this share of it.
-_USUAL_REACH = 0.6
+# Features that leave this share of a scene out of their reach may have been drawn in one part only.
+_DOUBTFUL_SHARE = 0.15
 
 
-def vector_samples(vector: VectorInput, grid: Grid, workspace: Workspace) -> Samples:
-    """The labelled pixels: the one under each point, and those whose centres lie in a polygon."""
+def vector_samples(
+    vector: VectorInput, grid: Grid, workspace: Workspace, image: Callable[[], Layer] | None = None
+) -> Samples:
+    """The labelled pixels: the one under each point, and those whose centres lie in a polygon.
+
+    `image` gives a band of the image, whose nodata need no features.
+    """
     from oboa.inputs.burning import covered_pixels
 
     vector.load(workspace, grid.crs)
@@ -45,31 +53,42 @@ def vector_samples(vector: VectorInput, grid: Grid, workspace: Workspace) -> Sam
     samples = Samples(vector.name, key, labels, rows, cols, codes[sites], sites, vector.attributes, field)
     if not vector.background:
         return samples
-    _warn_if_surveyed_in_part(vector, geometries, grid)
+    if not (vector.ground or vector.is_complete):
+        _require_features_all_over(vector, geometries, grid, image)
     return _with_background(vector, samples, background, grid, workspace)
 
 
-def _warn_if_surveyed_in_part(vector: VectorInput, geometries: np.ndarray, grid: Grid) -> None:
+def _require_features_all_over(
+    vector: VectorInput, geometries: np.ndarray, grid: Grid, image: Callable[[], Layer] | None
+) -> None:
     """Things that were never drawn would be learnt as background, and so be missing from the map."""
     import shapely
 
-    reach = shapely.multipoints(shapely.get_coordinates(shapely.envelope(geometries))).convex_hull
-    share = reach.intersection(grid.footprint).area / grid.footprint.area
-    if share < _USUAL_REACH:
-        log.warning(
-            f"The features of '{vector.name}' span only {share:.0%} of the scene, and all other ground "
-            f"counts as '{vector.background}'. If they are complete only in a part, learn with that part as "
-            "the extent, and then map the whole with `oboa apply`."
+    places = places_on(grid.footprint)
+    beyond = out_of_reach(shapely.bounds(geometries), places)
+    if image and beyond.any():
+        beyond = beyond[~np.isnan(image().at(*np.array(grid.to_pixels(*places.T), np.int64)))]
+    if beyond.sum() > _DOUBTFUL_SHARE * len(beyond):
+        raise OboaError(
+            f"'{vector.name}' has no feature near {beyond.mean():.0%} of the scene, and whatever lies there "
+            f"would be learnt as '{vector.background}'. Give polygons round the ground where it is complete, "
+            "with `surveyed:` or --surveyed FILE; the whole scene is still mapped. If it really is complete "
+            f"everywhere, write `surveyed: {EVERYWHERE}` or --surveyed {EVERYWHERE}."
         )
 
 
 def _with_background(
     vector: VectorInput, samples: Samples, code: int, grid: Grid, workspace: Workspace
 ) -> Samples:
-    """Add the ground outside all features, as further sites that have no attributes."""
+    """Add the surveyed ground outside all features, as further sites that have no attributes."""
     from oboa.inputs.burning import background_pixels
 
-    sites, rows, cols = background_pixels(vector.burnt(grid, workspace), grid, workspace)
+    surveyed = grid
+    if vector.ground:
+        surveyed = replace(grid, boundary=vector.ground.in_crs(grid.crs) & grid.footprint)
+        if not surveyed.boundary.area:
+            raise OboaError(f"The ground surveyed for '{vector.name}' lies off the scene. Check its CRS.")
+    sites, rows, cols = background_pixels(vector.burnt(grid, workspace), surveyed, workspace)
     # A polygon that is smaller than a pixel is not burnt, but its pixel is a sample of its own class.
     free = ~np.isin(rows * grid.shape[1] + cols, samples.rows * grid.shape[1] + samples.cols)
     count = sites.max(initial=-1) + 1

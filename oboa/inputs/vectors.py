@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oboa.errors import OboaError, listing, suggest
+from oboa.inputs.covered_ground import Ground, recorded_ground
 from oboa.inputs.fingerprints import Fingerprint
 from oboa.inputs.label_fields import LABEL_FIELD, USUAL_FIELDS, filled_fields, plain_label_field
 from oboa.inputs.tables import find_column, name_key
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
 
 # Measured peaks of memory, for each byte that the geometries have in a binary file.
 _BYTES_TO_READ, _BYTES_TO_PROJECT = 3.3, 2.0
+# The value of `surveyed` for features that are complete everywhere.
+EVERYWHERE = "all"
 
 
 def open_vector(
@@ -47,6 +50,7 @@ def open_vector(
     columns: str | Sequence[str] | None = None,
     label: str | None = None,
     background: str | float | None = None,
+    surveyed: Any = None,
 ) -> VectorInput:
     """Open a vector file, a CSV file or a GeoDataFrame, reading only the names of its fields.
 
@@ -60,6 +64,7 @@ def open_vector(
         `*` stands for any text, as in "ndvi_*". The samples' positions are then not used.
     label : the class of every feature, in place of a field.
     background : the class or the value of the ground that has no feature.
+    surveyed : polygons inside which the features are complete, or "all".
     """
     if label is not None and field is not None:
         raise OboaError(f"'{name}' has both a field and a label. Keep `field`, or `label` for one class.")
@@ -74,6 +79,8 @@ def open_vector(
         tuple(column for pattern in patterns for column in _fields_like(opened, str(pattern))),
         label_text(label),
         label_text(background),
+        None if surveyed is None or surveyed == EVERYWHERE else open_vector(f"{name}: surveyed", surveyed),
+        surveyed == EVERYWHERE,
     )
 
 
@@ -89,13 +96,15 @@ class VectorInput:
     columns: tuple[str, ...]
     label: str = ""
     background: str = ""
+    surveyed: VectorInput | None = None
+    is_complete: bool = False
 
     def __post_init__(self) -> None:
         _ = self.fingerprint  # It notes the files as they are now.
 
     @cached_property
     def fingerprint(self) -> Fingerprint:
-        return Fingerprint(self.name, self.source.paths)
+        return Fingerprint(self.name, [*self.source.paths, *(self.surveyed.paths if self.surveyed else ())])
 
     @property
     def paths(self) -> tuple[Path, ...]:
@@ -109,7 +118,23 @@ class VectorInput:
     def key(self) -> str:
         options = self.field, str(self.crs), sorted(self.legend.items()), self.columns
         classes = (self.label, self.background) if self.label or self.background else ()
-        return key_of(self.source.key, self.fingerprint, *options, *classes)
+        survey = [self.surveyed.key] if self.surveyed else []
+        return key_of(self.source.key, self.fingerprint, *options, *classes, *survey)
+
+    @cached_property
+    def ground(self) -> Ground | None:
+        """Where the features are complete, if `surveyed` has polygons or the file records it."""
+        import shapely
+
+        if not self.surveyed:
+            return None if self.is_complete else recorded_ground(self.source.tags(), self.count)
+        shapes, crs = self.surveyed.shapes(self._own_crs)[0], self._own_crs or self.surveyed._own_crs
+        if not shapely.area(shapes).any():
+            raise OboaError(
+                f"{self.surveyed.source.title} has no polygon. As `surveyed`, give polygons round the ground "
+                f"where '{self.name}' is complete, or '{EVERYWHERE}'."
+            )
+        return Ground(shapely.union_all(shapes[shapely.area(shapes) > 0]), crs)
 
     @cached_property
     def attributes(self) -> dict[str, np.ndarray]:

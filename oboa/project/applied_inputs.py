@@ -27,7 +27,7 @@ MOST_DAYS_APART, _YEAR = 16, 365.25
 # An earlier input serves again if it reaches this share of the new scene.
 _COVERED = 0.99
 # These options describe one file. The last two serve for another only if it says nothing of its own.
-_OF_ONE_FILE = ("metadata", "dates", "crs")
+_OF_ONE_FILE = ("metadata", "surveyed", "dates", "crs")
 
 Record = dict[str, Any]
 

@@ -23,7 +23,7 @@ from oboa.report.beacon import REPORT, announce
 from oboa.ruleset.checking import check_ruleset
 from oboa.ruleset.document import read_document
 from oboa.ruleset.options import Flag
-from oboa.ruleset.sections import FILE_OPTIONS, open_input
+from oboa.ruleset.sections import names_files, open_input
 from oboa.runtime.progress import log
 from oboa.scene.scene import Given
 
@@ -210,7 +210,9 @@ def inputs_from_here(inputs: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     entries = {}
     for name, source in inputs.items():
         entry = dict(source) if is_mapping(source) and "path" in source else {"path": source}
-        entries[name] = entry | {key: from_here(entry[key]) for key in entry.keys() & FILE_OPTIONS}
+        entries[name] = {
+            key: from_here(each) if names_files(key, each) else each for key, each in entry.items()
+        }
     return entries
 
 

@@ -12,6 +12,7 @@ from oboa.expressions.classes import OTHERWISE, UNCLASSIFIED, ObjectClass
 from oboa.expressions.ruleset import InputEntry, ParamRange, Ruleset
 from oboa.inputs.datasets import locate
 from oboa.inputs.extents import cut_to_extent
+from oboa.inputs.vectors import EVERYWHERE
 from oboa.inputs.xarray_inputs import is_mapping
 from oboa.ruleset.draft import Draft
 from oboa.ruleset.expression_options import Expression, expression_text
@@ -56,6 +57,12 @@ class _Dataset(Option):
 
     def parse(self, value: Any, draft: Draft) -> str:
         return locate(path_text(value), draft.folder)
+
+
+@dataclass(frozen=True)
+class _Surveyed(_Dataset):
+    def parse(self, value: Any, draft: Draft) -> str:
+        return super().parse(value, draft) if names_files("surveyed", value) else EVERYWHERE
 
 
 @dataclass(frozen=True)
@@ -160,10 +167,14 @@ INPUT_SETTINGS = {
     "columns": Setting(ListOf("Fields with feature values to train on, in place of positions."), None),
     "label": Setting(Text("In a vector, the class of every feature, in place of a field."), None),
     "background": Setting(_Background("In a vector, the class or value of ground with no feature."), None),
+    "surveyed": Setting(_Surveyed("A file of polygons in which a vector is complete, or `all`."), None),
 }
 
-# The options of an input that name files.
-FILE_OPTIONS = ("path", "metadata")
+
+def names_files(option: str, value: Any) -> bool:
+    """Whether the value of an input's option is a path, or several."""
+    return option in ("path", "metadata") or (option == "surveyed" and str(value) != EVERYWHERE)
+
 
 PARAM_SETTINGS = {
     "value": Setting(Number("The value that runs use.")),

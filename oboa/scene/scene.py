@@ -42,7 +42,7 @@ Value = TypeVar("Value")
 
 _RASTER_OPTIONS = {"bands", "categorical", "nodata", "scale", "offset", "legend", "metadata", "crs"}
 _RASTER_OPTIONS |= {"dates", "unit", "clouds", "mosaic", "online", "raw"}
-_VECTOR_OPTIONS = ("field", "layer", "crs", "legend", "columns", "label", "background")
+_VECTOR_OPTIONS = ("field", "layer", "crs", "legend", "columns", "label", "background", "surveyed")
 # The functions whose result is in the unit of their operands. Multiplying and dividing are how a user
 # converts heights to metres, so they are not among them.
 _KEEPING_UNITS = {"+", "-", "-x", "abs", "clip", "where", "minimum", "maximum", "average", "round"}
@@ -183,6 +183,10 @@ class Scene:
         is_own = any(each.reader is layer.reader for each, _ in made)
         return layer if is_own else replace(layer, key=unique_key())
 
+    def first_band(self) -> Layer:
+        """The image's first band, whose nodata show where the image ends."""
+        return self.image.layer(self.image.bands[0], self.grid, self.workspace)
+
     def picture_layers(self) -> list[Layer]:
         """The first input's bands that best show it as red, green and blue, or its first as grey."""
         image = self.image
@@ -210,7 +214,7 @@ class Scene:
             if source is None:
                 raise OboaError(f"unknown samples '{name}'. {suggest(name, sorted(self.ruleset.samples))}")
             if isinstance(source, VectorInput):
-                self._samples[name] = vector_samples(source, self.grid, self.workspace)
+                self._samples[name] = vector_samples(source, self.grid, self.workspace, self.first_band)
             else:
                 # Samples are meant to cover little of the scene, so a note on that would only mislead.
                 with silenced():

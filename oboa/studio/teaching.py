@@ -69,7 +69,7 @@ class Teaching:
         points = self._points(stroke, partition, name)
         if not (file := self.outline.own_file(source, "samples")):
             copied = self._foreign_samples(source) if source else None
-            source, file = self._new_input("samples", getattr(self._input(source), "background", ""))
+            source, file = self._new_input("samples", self._open_ground(source))
             if step:
                 self._text = with_value(self._text, (*step.keys, "samples"), source)
         present = file.frame(self.grid.crs) if copied is None else copied
@@ -154,7 +154,13 @@ class Teaching:
     def _input(self, name: str | None) -> Any:
         return self.project.scene.inputs.get(str(name))
 
-    def _new_input(self, layer: str, background: str = "") -> tuple[str, MarksFile]:
+    def _open_ground(self, name: str | None) -> dict[str, Any]:
+        """The options by which an input speaks of the ground between its features, as they were written."""
+        entry = self.project.ruleset.input_entries.get(str(name))
+        written = entry.written if entry and isinstance(entry.written, Mapping) else {}
+        return {option: written[option] for option in ("background", "surveyed") if option in written}
+
+    def _new_input(self, layer: str, options: Mapping[str, Any] | None = None) -> tuple[str, MarksFile]:
         """Make a file beside the ruleset, and name it among the inputs."""
         ruleset, known = self.outline.path, self.project.ruleset
         prefix = "" if ruleset.stem == "ruleset" else f"{ruleset.stem}-"
@@ -163,9 +169,7 @@ class Teaching:
         taken = {*self.outline.inputs, *known.inputs, *known.samples, *known.numbers, *known.layers}
         name = free_name(layer, taken | set(known.features))
         entry = {"path": file.path.name, "layer": layer, "field": FIELD}
-        self._text = with_value(
-            self._text, ("inputs", name), entry | ({"background": background} if background else {})
-        )
+        self._text = with_value(self._text, ("inputs", name), {**entry, **(options or {})})
         return name, file
 
     def _foreign_samples(self, name: str) -> GeoDataFrame:

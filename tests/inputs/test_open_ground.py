@@ -6,7 +6,7 @@ import pytest
 import oboa
 from oboa.errors import OboaError
 from oboa.inputs import burning
-from tests.accuracy.builders import boxes, write_map
+from tests.accuracy.builders import boxes, painted, points, write_map
 
 
 def halves(tmp_path, features, **options):
@@ -91,7 +91,7 @@ def test_features_with_no_field_are_samples_of_their_label_and_the_rest_of_the_b
 
 def test_a_large_background_is_sampled_in_squares_all_over(tmp_path, monkeypatch):
     monkeypatch.setattr(burning, "MOST_BACKGROUND_PIXELS", 20_000)
-    ponds = {"path": PONDS, "field": "kind", "background": "dry"}
+    ponds = {"path": PONDS, "field": "kind", "background": "dry", "surveyed": "all"}
     project = oboa.Project({"image": write_map(tmp_path / "a.tif", np.ones((256, 256))), "ponds": ponds})
     samples = project.scene.samples("ponds")
     dry = samples.codes == samples.code_of("dry")
@@ -126,13 +126,39 @@ def test_a_file_with_no_features_is_open_ground_throughout(tmp_path):
     assert halves(tmp_path, tmp_path / "none.gpkg")[1]["mean(ponds)"].tolist() == [0, 0]
 
 
-@pytest.mark.parametrize(("corners", "warns"), [([0, 8], True), ([0, 18], False)])
-def test_a_background_round_features_that_lie_in_one_part_is_warned_of(tmp_path, caplog, corners, warns):
-    features = boxes([(top, left, top + 2, left + 2) for top in (0, 8) for left in corners])
-    project, _ = halves(tmp_path, features, label="pond", background="land")
-    project.scene.samples("ponds")
-    assert ("span only 50% of the scene" in caplog.text) == warns
-    assert ("oboa apply" in caplog.text) == warns
+def land_columns(tmp_path, lefts, **options):
+    """The columns in which the background is sampled, round ponds at the top and at the bottom."""
+    features = boxes([(top, left, top + 2, left + 2) for top in (0, 8) for left in lefts])
+    project, _ = halves(tmp_path, features, label="pond", background="land", **options)
+    samples = project.scene.samples("ponds")
+    return np.unique(samples.cols[samples.codes == samples.code_of("land")]).tolist()
+
+
+def test_a_background_round_features_that_lie_in_one_part_is_refused(tmp_path):
+    with pytest.raises(OboaError, match=r"learnt as 'land'.* --surveyed FILE.* --surveyed all"):
+        land_columns(tmp_path, [0, 8])
+    assert land_columns(tmp_path, [0, 18]) == list(range(20))
+    assert land_columns(tmp_path, [0, 8], surveyed="all") == list(range(20))
+
+
+def test_the_background_is_sampled_only_where_it_was_surveyed(tmp_path):
+    for width in (10, 12):
+        boxes([(0, 0, 10, width)]).to_crs(4326).to_file(tmp_path / "district.gpkg")
+        assert land_columns(tmp_path, [0, 8], surveyed=tmp_path / "district.gpkg") == list(range(width))
+
+
+def test_surveyed_ground_must_be_polygons_on_the_scene(tmp_path):
+    for shapes, message in (points([1], [1]), "has no polygon"), (boxes([(50, 0, 60, 9)]), "off the scene"):
+        shapes.to_file(tmp_path / "district.gpkg")
+        with pytest.raises(OboaError, match=message):
+            land_columns(tmp_path, [0, 8], surveyed=tmp_path / "district.gpkg")
+
+
+def test_features_need_not_reach_the_nodata_of_the_image(tmp_path):
+    image = write_map(tmp_path / "a.tif", painted([(0, 0, 10, 10)], 1, (10, 20)))
+    ponds = boxes([(top, left, top + 2, left + 2) for top in (0, 8) for left in (0, 8)])
+    project = oboa.Project({"image": image, "ponds": {"path": ponds, "label": "pond", "background": "land"}})
+    assert set(project.scene.samples("ponds").labels) == {"pond", "land"}
 
 
 def test_steps_may_name_the_background_as_a_learnt_class(tmp_path):

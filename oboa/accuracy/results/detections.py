@@ -11,12 +11,15 @@ import shapely
 from oboa.accuracy.maps import ClassMap
 from oboa.accuracy.matching import Renaming, match_classes
 from oboa.accuracy.overlay import in_metres, overlaps
+from oboa.accuracy.partial_cover import require_same_cover
 from oboa.accuracy.site_maps import FeatureMap, SampleMap
-from oboa.accuracy.surveys import SurveyArea, no_overlap, require_crs_alike
+from oboa.accuracy.surveys import SurveyArea, lies_scattered, no_overlap, require_crs_alike, shows_things
 from oboa.errors import OboaError, listing
 from oboa.export.charts import dot_chart
+from oboa.export.mapped_ground import ground_with_values
 from oboa.export.result import Result, Table, by_column, number, plain
 from oboa.expressions.classes import UNCLASSIFIED
+from oboa.inputs.covered_ground import Ground
 from oboa.samples.samples import find_label
 from oboa.samples.units import divide
 
@@ -110,13 +113,14 @@ def score_objects(
     no_objects = {-1, find_label(matched.classes, named), find_label(matched.classes, UNCLASSIFIED)}
     scored = [index for index in np.unique(classes[-1]).tolist() if index not in no_objects]
 
+    of_things = _of_things(sources, classes, named)
+    for index, each in enumerate(sources):
+        if index not in of_things and not each.ground:
+            survey = survey.cut_to(_own_cover(each), sources)
+    require_same_cover(sources, of_things, survey, matched)
+
     like = survey.shapes(maps[0])
     ground = shapely.get_parts(in_metres(like, like))
-    if not isinstance(reference, FeatureMap) and len(np.unique(classes[-1])) > 1:
-        # A raster of several classes says nothing of its nodata.
-        ground = shapely.get_parts(
-            shapely.union_all(overlaps(ground, in_metres(reference.features, like)).shapes)
-        )
     trained = np.concatenate([ground[:0], *(in_metres(each.features, like) for each in training)])
     *found, truth = (
         _things(each.polygons(np.isin(own, scored)), own, like, ground, trained)
@@ -140,9 +144,30 @@ def score_objects(
         notes.append(
             f"Not scored, as the reference has none: {listing(matched.classes[each] for each in others)}."
         )
+    if beyond := np.count_nonzero(~truth.counted):
+        notes.append(f"{beyond:,} objects of the reference lie off the ground compared, and are left out.")
     if left_out := np.count_nonzero(truth.trained & truth.counted):
         notes.append(f"{left_out:,} objects of the reference hold training samples, and are left out.")
     return ObjectAccuracy(scores, iou, notes)
+
+
+def _of_things(sources: Sequence[ClassMap], classes: Sequence[np.ndarray], background: str) -> list[int]:
+    """The sources whose gaps are open ground. The others show land cover, and say nothing of their gaps."""
+    *mapped, true = (set(np.unique(own).tolist()) for own in classes)
+    *maps, reference = sources
+    found = [
+        index
+        for index, (each, own) in enumerate(zip(maps, mapped, strict=True))
+        if len(own) == 1 or (background and isinstance(each, FeatureMap)) or lies_scattered(each)
+    ]
+    all_found = len(found) == len(maps) and isinstance(reference, FeatureMap) and true <= set().union(*mapped)
+    return [*found, len(maps)] if all_found or shows_things(reference, len(true), background) else found
+
+
+def _own_cover(source: ClassMap) -> Ground:
+    if isinstance(source, FeatureMap):
+        return Ground(shapely.union_all(source.features.geometry.to_numpy()), source.crs)
+    return ground_with_values([source.layer(source.grid)], source.grid, source.workspace)
 
 
 def _things(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +10,12 @@ import shapely
 
 from oboa.accuracy.maps import ClassMap
 from oboa.accuracy.overlay import in_metres, overlaps
+from oboa.accuracy.partial_cover import require_same_cover
 from oboa.accuracy.site_maps import FeatureMap
 from oboa.accuracy.surveys import SurveyArea, lies_scattered, no_overlap, require_crs_alike
 from oboa.export.charts import dot_chart
 from oboa.export.result import Result, Table, by_column, number, plain
 from oboa.objects.groups import largest_of_each
-from oboa.objects.partition import Partition
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,7 +46,9 @@ def score_segments(
     """Score each segmentation on the same outlines: those that lie on the ground of every one."""
     require_crs_alike([*segmentations, reference])
     first, outlines, notes = segmentations[0], reference.polygons(), []
-    if survey.ground is not None or not all(isinstance(each, FeatureMap) for each in segmentations):
+    if survey.ground is not None or any(
+        each.ground or not isinstance(each, FeatureMap) for each in segmentations
+    ):
         survey = survey.with_things(segmentations, ())
     on_ground = survey.holds(outlines, first)
     if not on_ground.all():
@@ -55,26 +56,21 @@ def score_segments(
             f"{np.sum(~on_ground):,} of the {len(outlines):,} outlines lie off the map, and are left out."
         )
     shapes, scores = in_metres(outlines, outlines, local=True)[on_ground], {}
-    for source in segmentations:
-        # Segments that tile a scene claim nothing of the ground between the outlines, but lone ones do.
-        detections = (
-            lies_scattered(source) if isinstance(source, FeatureMap) else _lie_apart(source.partition)
-        )
+    # Segments that tile a scene claim nothing of the ground between the outlines, but lone ones do.
+    are_lone = [lies_scattered(each) for each in segmentations]
+    sources = [*segmentations, reference]
+    of_things = [
+        index for index, lone in enumerate(are_lone) if lone or isinstance(sources[index], FeatureMap)
+    ]
+    of_things += [len(segmentations)] if all(are_lone) else []
+    require_same_cover(sources, of_things, survey.with_things(sources, ()))
+    for source, detections in zip(segmentations, are_lone, strict=True):
         features = source.polygons(near=None if detections else outlines)
         claimed = survey.holds(features, first) & detections
         if (score := fit(in_metres(features, outlines, local=True), shapes, claimed)) is None:
             raise no_overlap([source, reference])
         scores[source.name] = score
     return SegmentationQuality(scores, notes)
-
-
-def _lie_apart(partition: Partition) -> bool:
-    """Whether the objects of a raster have nodata on most of their sides."""
-    edges = partition.edges
-    return bool(
-        4 * edges.border.sum() < edges.perimeter.sum()
-        and partition.extent.pixels.sum() < 0.95 * math.prod(partition.shape)
-    )
 
 
 def fit(segments: np.ndarray, outlines: np.ndarray, claimed: np.ndarray) -> dict[str, float] | None:

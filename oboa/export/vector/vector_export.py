@@ -37,6 +37,7 @@ def write_polygons(
     keep: np.ndarray | None = None,
     simplify: float = 0.0,
     tree: ClassTree | None = None,
+    metadata: Mapping[str, str] | None = None,
 ) -> None:
     """Write one polygon for each object, with its row of `columns`.
 
@@ -57,7 +58,9 @@ def write_polygons(
     first = iter(list(islice(batches, 1)))
     _write(
         Path(path),
-        Records("Polygon", chain(first, batches), columns, grid.crs, {}, tree, longest_edge(grid)),
+        Records(
+            "Polygon", chain(first, batches), columns, grid.crs, metadata or {}, tree, longest_edge(grid)
+        ),
     )
 
 
@@ -69,6 +72,7 @@ def write_shapes(
     *,
     tree: ClassTree | None = None,
     longest: float = np.inf,
+    metadata: Mapping[str, str] | None = None,
 ) -> None:
     """Write shapely polygons. If any is a multipolygon all become one, since a layer has a single type.
 
@@ -84,7 +88,7 @@ def write_shapes(
     parts = split_rows(shapely.get_num_coordinates(geometries) + 1, BATCH_VERTICES)
     batches = [type(shapes)(rows[part], geometries[part]) for part in parts]
     kind: Literal["Polygon", "MultiPolygon"] = "Polygon" if single.all() else "MultiPolygon"
-    _write(path, Records(kind, batches, columns, crs, {}, tree, longest))
+    _write(path, Records(kind, batches, columns, crs, metadata or {}, tree, longest))
 
 
 def write_points(

@@ -23,7 +23,8 @@ def open_parquet(path: Path) -> VectorSource:
         raise OboaError(f"{path} is Parquet without geometry. Save it as GeoParquet, or as CSV.")
     fields = tuple(name for name in schema.names if name not in geometries)
     read, size = partial(_read_parquet, path), partial(_parquet_size, path)
-    return VectorSource(str(path), (path,), str(path), fields, read, size=size)
+    tags = {key.decode("latin-1"): text.decode(errors="replace") for key, text in schema.metadata.items()}
+    return VectorSource(str(path), (path,), str(path), fields, read, size=size, tags=tags.copy)
 
 
 def _parquet_size(path: Path) -> float:

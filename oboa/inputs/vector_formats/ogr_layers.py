@@ -61,8 +61,9 @@ def open_ogr(path: Path, layer: str | None) -> VectorSource:
     size = partial(_ogr_size, path, address, chosen)
     original, key = partial(_read_original, path, address, chosen), key_of(str(path), chosen)
     paths, bare = (path, *parts), partial(_read_bare, path, address, chosen)
+    tags = partial(_read_tags, path, address, chosen)
     return VectorSource(
-        str(path), paths, key, fields, read, glance=glance, size=size, original=original, bare=bare
+        str(path), paths, key, fields, read, glance=glance, size=size, original=original, bare=bare, tags=tags
     )
 
 
@@ -114,6 +115,14 @@ def _read_bare(path: Path, address: str, layer: str) -> BareFeatures | None:
             return None
         crs = pyproj.CRS.from_user_input(about["crs"]) if about["crs"] else None
         return BareFeatures(fields, shapely.from_wkb(shapes, on_invalid="fix"), crs)
+
+
+def _read_tags(path: Path, address: str, layer: str) -> dict[str, str]:
+    # Only these formats have metadata, and opening some others means reading them whole.
+    if not address.lower().endswith((".gpkg", ".fgb")):
+        return {}
+    with reading_vectors(path), with_pending_edits(address) as address:
+        return _pyogrio().read_info(address, layer)["layer_metadata"] or {}
 
 
 def _is_small(path: Path) -> bool:

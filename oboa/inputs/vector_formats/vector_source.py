@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +31,7 @@ class VectorSource:
     `glance` gives the values that occur in a field, for formats where that is quicker than `read`.
     `original` is a `read` that keeps what analysis has no use for: fids, heights and the fields' exact types.
     `bare` is a `read` without pandas. It gives None unless a file is small and has only numbers and text.
+    `tags` gives the layer's metadata.
     `size` estimates the bytes of the geometries as WKB. A table has no place to record its CRS.
     """
 
@@ -45,6 +46,7 @@ class VectorSource:
     is_table: bool = False
     original: Callable[..., Any] | None = None
     bare: Callable[[], BareFeatures | None] | None = None
+    tags: Callable[[], Mapping[str, str]] = dict
 
 
 @contextmanager
