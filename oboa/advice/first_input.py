@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from oboa.advice.ruleset_text import as_options, commented, free_name, option_lines, quoted_path
-from oboa.errors import OboaError
+from oboa.errors import OboaError, listing
 from oboa.inputs.extents import extent_entry
 from oboa.inputs.products.sensors import sentinel2_role
 from oboa.inputs.rasters import RasterInput
@@ -28,6 +28,8 @@ _ROLES = {
     "nir": r"(\w+_)?(nir|near_?(infra_?red|ir))(_?0?8)?",
     "swir1": r"(\w+_)?swir(_?1|16)?",
 }
+# These bands are made to measure the air: its aerosols, water vapour and cirrus.
+_OF_THE_AIR = r"(\w+_)?(coastal|aerosols?|nir09|water_?vapou?r|wvp|cirrus)(_\w+)?"
 # Programs fill the ground around an image with one of these. White is also the colour of a bright roof.
 _FILLS, _WHITE = (0, -9999, -32767, -32768, 32767, 65535), 255
 # A collar shows as a run of this many pixels along the image's edge, equal in every band.
@@ -68,6 +70,14 @@ class FirstInputs:
         )
         return name
 
+    def ground_layers(self) -> str:
+        """The layers to segment and learn by, as a ruleset lists them."""
+        image = self.project.scene.image
+        ground = ground_bands(image)
+        if air := [band for band in image.bands if band not in ground]:
+            log.info(f"Left out, as showing the air more than the ground: {listing(air)}.")
+        return ", ".join(ground) if air else image.name
+
     def save_extent(self, outputs: Outputs) -> None:
         """Write an extent that was given as shapes to a file, since a ruleset can only name one."""
         if self._extent is None or isinstance(extent_entry(self._extent, {}).get("path", ""), str | PathLike):
@@ -95,16 +105,34 @@ class FirstInputs:
 
 def band_roles(image: RasterInput) -> dict[str, str]:
     """The band that serves as each of blue, green, red, nir and swir1, where its metadata or name says so."""
-    # Band numbers mean different things from sensor to sensor. Only Sentinel-2 has a band 8A.
-    is_sentinel2 = "B8A" in map(str.upper, image.bands)
     roles: dict[str, str] = {}
-    for band, header in reversed(list(zip(image.bands, image.headers, strict=True))):
+    for band, own in reversed(_mission_roles(image).items()):
         named = [role for role, pattern in _ROLES.items() if re.fullmatch(pattern, band.lower())]
-        role = named[0] if named else header.role or (sentinel2_role(band) if is_sentinel2 else "")
+        role = named[0] if named else own
         # A product's own nir is preferred to its nir08.
         if role in _ROLES and roles.get(role) != role:
             roles[role] = band
     return roles
+
+
+def ground_bands(image: RasterInput) -> list[str]:
+    """The stack, less the bands whose metadata or names say that they show the air, as a product's is."""
+    ground = [
+        band
+        for band, role in _mission_roles(image).items()
+        if not any(re.fullmatch(_OF_THE_AIR, name) for name in (role, band.lower()))
+    ]
+    # A product has such bands in its stack only if they were asked for.
+    return ground if ground and not image.is_product else list(image.bands)
+
+
+def _mission_roles(image: RasterInput) -> dict[str, str]:
+    """Each band's common name by its metadata, or by a number as in B04 or T33_B04_10m; "" if unknown."""
+    numbered = [next(filter(None, map(sentinel2_role, band.split("_"))), "") for band in image.bands]
+    # Band numbers mean different things from sensor to sensor. Only Sentinel-2 has a band 8A.
+    is_sentinel2 = sentinel2_role("B8A") in numbered
+    described = zip(image.bands, image.headers, numbered, strict=True)
+    return {band: header.role or (role if is_sentinel2 else "") for band, header, role in described}
 
 
 def collar_value(image: RasterInput, grid: Grid, workspace: Workspace) -> int | None:

@@ -86,7 +86,7 @@ def learn(
         size = f"size: {object_size(project.scene.grid)}"
         sections = {
             "params:": [commented(size, "of the objects, in pixels; smaller ones show more detail")],
-            "process:": _process(project, name, elevation, deep=deep),
+            "process:": _process(project, inputs.ground_layers(), name, elevation, deep=deep),
         }
         with outputs.writing(RULESET) as path:
             path.write_text(_HEADING + inputs.text(sections), encoding="utf-8")
@@ -103,7 +103,7 @@ def object_size(grid: Grid) -> int:
     return int(max(wanted, _SMALLEST, min(pixels / _MOST_OBJECTS, _LARGEST)))
 
 
-def _process(project: Project, samples: str, elevation: str, *, deep: bool) -> list[str]:
+def _process(project: Project, layers: str, samples: str, elevation: str, *, deep: bool) -> list[str]:
     train = ["    model: cover", "    level: patches", f"    samples: {samples}"]
     if elevation:
         train.append(commented(f"    elevation: {elevation}", "height, slope and aspect"))
@@ -111,14 +111,16 @@ def _process(project: Project, samples: str, elevation: str, *, deep: bool) -> l
         colours = ", ".join(layer.name for layer in project.scene.picture_layers())
         train += [
             "    layers:",
-            "      - image",
+            *(f"      - {layer}" for layer in layers.split(", ")),
             commented(f"      - embedding({colours})", "cell=16 is 4 times as quick"),
         ]
+    elif layers != "image":
+        train.append(f"    layers: [{layers}]")
     return [
         "# tones() makes every band count alike, and fills a band's gaps from the others.",
         "- segment:",
         "    level: patches",
-        "    layers: tones(image)",
+        f"    layers: tones({layers})",
         "    mean_pixels: size",
         "    shape: 0.25",
         "",

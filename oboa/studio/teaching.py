@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 from geopandas import GeoDataFrame
 
+from oboa.advice.first_input import ground_bands
 from oboa.advice.ruleset_text import free_name
 from oboa.errors import OboaError, counted
 from oboa.expressions.classes import UNCLASSIFIED, ObjectClass
@@ -76,8 +77,10 @@ class Teaching:
         replaced = self._in_objects(present, stroke, partition)
         if not step and len(encode_labels([*present[FIELD][~replaced], name])[0]) > 1:
             model = free_name("cover", self.project.ruleset.models)
+            ground = ground_bands(image := self.project.scene.image)
+            layers = {"layers": ground} if len(ground) < len(image.bands) else {}
             steps: list[dict[str, Any]] = [
-                {"train": {"model": model, "level": level, "samples": source}},
+                {"train": {"model": model, "level": level, "samples": source, **layers}},
                 {"classify": {"level": level, "by": model}},
             ]
             self._text = with_steps(self._text, self.outline.end_of_mapping(before_edits=True), steps)

@@ -7,7 +7,7 @@ import pytest
 import shapely
 
 import oboa
-from tests.studio.sitting import FOREST, RULES, SAND, WATER, Refused, classes_of
+from tests.studio.sitting import FOREST, RULES, SAND, WATER, Refused, classes_of, opened
 from tests.support import save, write_raster
 
 STRIPS = np.tile(np.repeat(["water", "forest", "sand"], 40), (90, 1))
@@ -28,6 +28,15 @@ def features(path):
 
 def rerun(ruleset):
     return classes_of(oboa.run(ruleset, out=ruleset.parent / "rerun"), "patches")
+
+
+def test_a_band_of_the_air_is_not_learnt_from(ruleset):
+    ruleset.write_text(RULES.replace("blue", "cirrus"))
+    with opened(ruleset, ruleset.parent / "out") as studio:
+        studio.settled()
+        assert studio.teach(water=WATER, forest=FOREST)["mistakes"] == []
+    model = oboa.run(ruleset, out=ruleset.parent / "rerun").models["cover"]
+    assert "red (object)" in model.features and "cirrus (object)" not in model.features
 
 
 def test_the_files_run_after_every_action_and_give_the_map_on_show(studio, ruleset):
