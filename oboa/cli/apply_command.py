@@ -14,6 +14,11 @@ from oboa.cli.shared_options import PATH, cluster_options, out_option, resource_
 @click.command(cls=Command)
 @click.argument("project", metavar="DIR", type=PATH)
 @scene_options
+@click.option(
+    "--match/--no-match",
+    default=None,
+    help="Match the bands to the first scene's. By default, only on the same ground and if it clearly helps.",
+)
 @out_option
 @resource_options
 @cluster_options

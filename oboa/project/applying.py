@@ -50,6 +50,7 @@ def apply(
     inputs: Mapping[str, Any] | None = None,
     params: Mapping[str, Any] | None = None,
     extent: Any = None,
+    match: bool | None = None,
     plugins: Plugins = (),
     out: str | Path = "out",
     **resources: Any,
@@ -63,9 +64,12 @@ def apply(
     ----------
     project : an output folder, the project.oboa in it, or a `Project`.
     inputs : the new scene's files or arrays. An input that is left out stays, if it covers the new scene.
+    match : whether `tones` and the models of `train` get the new scene's bands matched to the first one's.
+        By default they do where it shows the same ground, and that clearly makes the two alike.
     params, extent, plugins, out, resources : as for `run`.
     """
-    applied, trained = Project(out=out, **resources), TrainedProcess.of(project, load_plugins(plugins))
+    applied = Project(out=out, **resources)
+    trained = replace(TrainedProcess.of(project, load_plugins(plugins)), match=match)
     trained.prepare(applied, inputs or {}, params or {}, extent)(applied)
     return applied
 
@@ -77,15 +81,16 @@ def apply_many(
     inputs: Mapping[str, Any] | None = None,
     params: Mapping[str, Any] | None = None,
     extent: Any = None,
+    match: bool | None = None,
     plugins: Plugins = (),
     out: str | Path = "out",
     **resources: Any,
 ) -> dict[str, SceneOutcome]:
     """`apply` for each of several scenes, with the arguments and the outcome of `run_many`."""
-    trained = TrainedProcess.of(project, load_plugins(plugins, files := set[Path]()))
+    trained = replace(TrainedProcess.of(project, load_plugins(plugins, files := set[Path]())), match=match)
     prepare = partial(trained.prepare_in_batch, params=params or {}, extent=extent)
     # Only a saved project has a file that tells whether it has changed since an earlier batch.
-    key = key_of("apply", sorted((params or {}).items())) if trained.file else unique_key()
+    key = key_of("apply", sorted((params or {}).items()), match) if trained.file else unique_key()
     return run_scenes(
         scenes, inputs or {}, BatchProcess(prepare, trained.plugins, files, key), out, resources
     )
@@ -101,6 +106,7 @@ class TrainedProcess:
     inputs : as `describe_input` gives them.
     trained_on : the samples that its fits learnt from, on its own `grid`.
     computed : the names of the values that its steps work out.
+    match : as for `apply`.
     """
 
     file: Path | None
@@ -111,6 +117,7 @@ class TrainedProcess:
     trained_on: Sequence[Samples]
     computed: Sequence[str]
     plugins: tuple[Declaration, ...]
+    match: bool | None = None
 
     @classmethod
     def of(cls, project: str | Path | Project, functions: tuple[Declaration, ...]) -> TrainedProcess:
@@ -180,7 +187,7 @@ class TrainedProcess:
         return run
 
     def _draft(self, project: Project, inputs: Mapping[str, Any], extent: Any) -> Draft:
-        project.fits.kept = KeptFits(self.fits)
+        project.fits.kept = KeptFits(self.fits, self.match)
         draft = project.draft()
         draft.ruleset = Ruleset(plugins=self.plugins).with_extent(extent)
         draft.outputs.inputs.update([self.file] if self.file else [])

@@ -40,10 +40,13 @@ class Fit:
 
 
 class KeptFits:
-    """The fits of a saved project, handed out in turn while its process runs on another scene."""
+    """The fits of a saved project, handed out in turn while its process runs on another scene.
 
-    def __init__(self, records: Sequence[Fit]) -> None:
-        self.records = records
+    `match` says whether that scene's tones are matched to the first one's; None leaves it to the evidence.
+    """
+
+    def __init__(self, records: Sequence[Fit], match: bool | None = None) -> None:
+        self.records, self.match = records, match
         self.begin(None)
 
     def begin(self, steps: range | None) -> None:
@@ -116,15 +119,17 @@ class Fits:
         samples: Iterable[Samples] = (),
         *,
         cached: bool = True,
+        anew: bool = False,
     ) -> Value:
         """Call `compute` once for each name and key. If `cached`, an earlier run's value serves too.
 
         The value is saved with the project, if `pack` can take it. Under `oboa.apply` the saved value is
-        returned and the samples may be absent, so nothing but `compute` may read them.
+        returned and the samples may be absent, so nothing but `compute` may read them. A fit that each
+        scene needs `anew` is the exception.
         """
         seen = {each.key: each for each in samples}
         digest = key_of(name, key, *seen)
-        record = self._kept(name, digest) or self._by_key.get(digest)
+        record = (None if anew else self._kept(name, digest)) or self._by_key.get(digest)
         if record is None:
             value = self._from_cache(digest, compute) if cached else compute()
             self.samples |= seen

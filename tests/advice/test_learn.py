@@ -65,6 +65,42 @@ def test_the_model_maps_another_scene_without_samples(folder, tmp_path):
     assert applied.results["unlike ground"].shares["cover"] < 0.3
 
 
+def test_other_heights_alone_do_not_make_ground_unlike(folder, tmp_path):
+    # The ground rises steadily to the south, so all but the first rows lie above every sample.
+    dem = write_raster(tmp_path / "dem.tif", np.mgrid[:96, :96][0].astype("f4"))
+    north = (500_000, 5_000_000 - 320, 500_960, 5_000_000)
+    project = oboa.learn(
+        folder / "image.tif", located(plots(TRUTH[:32])), dem=dem, extent=north, out=tmp_path
+    )
+    applied = oboa.apply(project, out=tmp_path / "all")
+    unlike = applied.results["unlike ground"].by_model["cover"]
+    assert unlike.share < 0.15 and unlike.outside["elevation (object)"] > 0.6
+    assert share_right(applied, TRUTH) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("names", "ground"),
+    [
+        ("B01 B04 B8A B09 B10 B11", "B04 B8A B11"),
+        ("b1 b4 b8a b9 b10 b11", "b4 b8a b11"),
+        ("S2_B01_60m S2_B04_10m S2_B8A_20m", "S2_B04_10m S2_B8A_20m"),
+        ("Coastal_aerosol red nir water_vapour cirrus", "red nir"),
+        # Without a band 8A, the numbers could be any sensor's.
+        ("B1 B2 B3 B4 B5 B6 B7 B8 B9 B10 B11 B12 B13", "B1 B2 B3 B4 B5 B6 B7 B8 B9 B10 B11 B12 B13"),
+        ("coastal cirrus", "coastal cirrus"),
+    ],
+)
+@pytest.mark.parametrize("named_by", ["file", "user"])
+def test_bands_that_are_named_as_the_airs_are_not_learnt_from(folder, tmp_path, names, ground, named_by):
+    names, is_file = names.split(), named_by == "file"
+    image = write_raster(tmp_path / "i.tif", np.resize(IMAGE, (len(names), 96, 96)), bands=is_file and names)
+    project = oboa.learn(image, folder / "plots.gpkg", bands=None if is_file else names, out=tmp_path)
+    assert [
+        name for name in names if f"{name} (object)" in project.models["cover"].features
+    ] == ground.split()
+    assert f"tones of {', '.join(ground.split())}" in project.fits.of_kind(object)
+
+
 def test_an_assessment_leaves_the_training_samples_out(folder, tmp_path):
     project = oboa.run(folder / "out/ruleset.yaml", out=tmp_path)
     assert [samples.name for samples in project.levels["patches"].trained_on] == ["samples"]

@@ -16,7 +16,8 @@ from oboa.classification.learned.recipe import Ingredients, Recipe
 from oboa.classification.learned.survey import ObjectSums, survey
 from oboa.runtime.blocks import Raster, Window
 from oboa.runtime.storable import Storable
-from oboa.scene.layers.tones import OUTLINING_COMPONENTS, Tones
+from oboa.scene.layers.tones import OUTLINING_COMPONENTS
+from oboa.scene.radiometry.fitted_tones import Tones
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

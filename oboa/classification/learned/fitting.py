@@ -12,6 +12,7 @@ from oboa.classification.learned.learners import LEARNERS, Blend, Examples, Scal
 from oboa.classification.learned.level_scorer import LevelScorer
 from oboa.classification.learned.recipe import Ingredients, Recipe
 from oboa.classification.learned.validation import Validation, spatial_folds, validate
+from oboa.classification.models.familiarity import Familiarity
 from oboa.classification.models.model import Learner, Model
 from oboa.classification.models.sample_objects import SampleObjects, sample_objects
 from oboa.classification.models.training import Training, no_samples_of
@@ -21,7 +22,7 @@ from oboa.runtime.keys import Memo
 from oboa.runtime.progress import log
 from oboa.runtime.storable import require_array
 from oboa.samples.samples import Samples, find_label
-from oboa.scene.layers.tones import fit_tones
+from oboa.scene.radiometry.fitted_tones import fit_tones
 
 # More sample objects than these add time, but hardly any accuracy.
 MOST_TRAINED = 12_000
@@ -77,7 +78,7 @@ def fit_model(
     """
 
     def describing() -> tuple[LevelScorer, Describer]:
-        tones = fit_tones(ingredients.bands, workspace)
+        tones = fit_tones(objects.scene, ingredients.bands)
         scorer = LevelScorer(objects.partition, ingredients, Describer(recipe, tones))
         return scorer, scorer.fit_describer()
 
@@ -111,7 +112,10 @@ def fit_model(
     trained = Trained(describer, blend, factors, validation, float(pixels.mean()))
     # Nearby samples share their surroundings, beside which those of any other place would seem strange.
     compared = [each.is_appearance for each in columns]
-    return Model.of(training, trained, compared), with_priors(scores, factors)
+    # So would any other height, though the map is hardly worse there.
+    heights = [place for place, each in enumerate(columns) if each.is_appearance and each.reach == "far"]
+    familiarity = Familiarity.of(training, compared, range_only=heights)
+    return Model.of(training, trained, familiarity), with_priors(scores, factors)
 
 
 def with_priors(scores: np.ndarray, factors: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ An object of another level, or one that has been reshaped since, gets the mean s
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from oboa.objects.partition import Partition
 from oboa.runtime.keys import Memo
 from oboa.runtime.workers.blas import one_blas_thread
 from oboa.samples.samples import Samples, find_label
+from oboa.scene.radiometry.scene_matching import matched
 from oboa.scene.scene import Scene
 
 # A model is not let loose on objects that are this many times as large, or as small, as those it knows.
@@ -143,17 +145,19 @@ def _level_scores(
     assert isinstance(trained, Trained)
 
     partition, compares = objects.partition, seeks_unlike_ground(objects.scene.fits, model)
+    tones = matched(objects.scene, trained.describer.tones, ingredients.bands)
 
     def compute() -> list[np.ndarray]:
         if known is not None:
             return [known]
-        scorer = LevelScorer(partition, ingredients, trained.describer)
+        scorer = LevelScorer(partition, ingredients, replace(trained.describer, tones=tones))
         scores, *unlike = scorer.scores(
             trained.blend, len(model.labels), model.familiarity if compares else None
         )
         return [with_priors(scores, trained.factors), *unlike]
 
-    scores, *unlike = partition.kept(("scores", model, ingredients, compares), compute)
+    match = [*vars(tones.match).values()] if tones.match else []
+    scores, *unlike = partition.kept(("scores", model, ingredients, compares, *match), compute)
     if unlike:
         layer = partition.as_layer(unlike[0])
         add_unlike_ground(objects.scene.fits, model, Unlikeness(*unlike), partition.extent.pixels, layer)

@@ -68,15 +68,19 @@ class Familiarity(Storable):
         )
 
     @classmethod
-    def of(cls, training: Training, compared: Sequence[bool] | None = None) -> Familiarity:
+    def of(
+        cls, training: Training, compared: Sequence[bool] | None = None, range_only: Sequence[int] = ()
+    ) -> Familiarity:
+        """By default all inputs are `compared`. Those at the places `range_only` add nothing to distances."""
         inputs, rows = training.inputs, training.thinned(MOST_SAMPLES_KEPT)
         used = np.ones(inputs.shape[1], bool) if compared is None else np.array(compared)
-        axes = np.diag(standard_scale(inputs, training.angular))[:, used]
+        counted = np.setdiff1d(np.flatnonzero(used), range_only)
+        axes = np.diag(standard_scale(inputs, training.angular))[:, counted]
         known = np.ma.masked_invalid(inputs)
         centre = known.mean(axis=0).filled(0)
         with one_blas_thread():
-            if used.sum() > _AXES:
-                axes = axes @ np.random.default_rng(0).normal(size=(used.sum(), _AXES))
+            if axes.shape[1] > _AXES:
+                axes = axes @ np.random.default_rng(0).normal(size=(axes.shape[1], _AXES))
             points = _coordinates(inputs[rows], centre, axes)
             lengths = np.square(points).sum(axis=1)
             squared = (lengths[:, None] + lengths - 2 * points @ points.T).clip(0)

@@ -84,8 +84,8 @@ class Model(Storable):
         require(not self.familiarity or len(self.familiarity.centre) == inputs, "a model and its samples")
 
     @classmethod
-    def of(cls, training: Training, learner: Learner, compared: Sequence[bool] | None = None) -> Model:
-        """`compared` says by which inputs other ground is judged to be like the samples; by default, all."""
+    def of(cls, training: Training, learner: Learner, familiarity: Familiarity | None = None) -> Model:
+        """`familiarity` judges whether other ground is like the samples; by default, by all inputs."""
         counts = np.bincount(training.codes, minlength=len(training.labels)).astype(np.int64)
         return cls(
             training.labels,
@@ -96,7 +96,7 @@ class Model(Storable):
             counts,
             training.sources,
             training.filler,
-            Familiarity.of(training, compared),
+            familiarity or Familiarity.of(training),
         )
 
     @classmethod

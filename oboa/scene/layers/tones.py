@@ -1,113 +1,27 @@
-"""An image's bands in a form that suits segmenting and learning: on one scale, few, and without gaps."""
+"""`tones`: an image's bands as a stack to segment by."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oboa.errors import OboaError, listing
 from oboa.expressions.functions import layer_function
 from oboa.runtime.blocks import Raster, Window, blocks
-from oboa.runtime.storable import Storable, require_array
 from oboa.runtime.workspace import Workspace
 from oboa.scene.layer import Layer, raster_layer
+from oboa.scene.radiometry.fitted_tones import MOST_PLAIN_BANDS, Tones, fit_tones
+from oboa.scene.radiometry.scene_matching import matched
 
 if TYPE_CHECKING:
     from oboa.scene.scene import Scene
 
-# More bands than this are condensed into components.
-MOST_PLAIN_BANDS = 16
-MOST_COMPONENTS = 20
 # Objects are outlined by this many components. The later ones would mostly add noise.
 OUTLINING_COMPONENTS = 8
 # `tones` has the standard deviation of a typical 8-bit band, for which segmentation's options are meant.
 SPREAD = 30
-
-_SAMPLED_BLOCKS = 25
-_SAMPLED_PIXELS = 25_000
-# Added to the variances, so that bands which repeat each other leave the equations solvable.
-_RIDGE = 1e-4
-# Pixels turned into float64 at a time, to fill their gaps.
-_BATCH = 4096
-
-
-@dataclass(frozen=True, eq=False)
-class Tones(Storable):
-    """Turns bands into tones, each of mean 0 and standard deviation 1 on the scene that it was fitted to.
-
-    Attributes
-    ----------
-    centre, gain : standardise each band. The gain of an empty or constant band is 0.
-    precision : the inverse of the bands' correlation matrix, from which gaps are filled.
-    components : a row for each minimum noise fraction (Green et al. 1988); none where the bands are few.
-    axes : the one or two mixtures of tones that vary most.
-    """
-
-    kind = "tones"
-
-    centre: np.ndarray
-    gain: np.ndarray
-    precision: np.ndarray
-    components: np.ndarray
-    axes: np.ndarray
-
-    def __post_init__(self) -> None:
-        bands = len(self.centre)
-        require_array(self.gain, np.float32, bands)
-        require_array(self.precision, float, bands, bands)
-        require_array(self.components, np.float32, None, bands)
-        require_array(self.axes, np.float32, None, self.count)
-
-    @property
-    def is_condensed(self) -> bool:
-        return len(self.components) > 0
-
-    @property
-    def count(self) -> int:
-        return len(self.components) or len(self.centre)
-
-    def read(self, layers: Sequence[Layer], window: Window) -> np.ndarray:
-        """The tones in a window, as (tones, rows, columns). They are NaN where no band has a value."""
-        values = np.empty((len(layers), *window.shape), np.float32)
-        for band, layer, centre, gain in zip(values, layers, self.centre, self.gain, strict=True):
-            band[:] = (layer.read(window) - float(centre)) * gain
-        flat = values.reshape(len(values), -1)
-        _fill_gaps(flat, self.precision)
-        return (self.components @ flat if self.is_condensed else flat).reshape(-1, *window.shape)
-
-    def as_bands(self, tones: np.ndarray) -> np.ndarray:
-        """Rows of tones that are not condensed, back in the bands' own units."""
-        return self.centre + tones / np.where(self.gain > 0, self.gain, np.inf)
-
-
-def fit_tones(layers: Sequence[Layer], workspace: Workspace) -> Tones:
-    """Fit to a regular sample of pixels."""
-    here, beside = _sample(layers, workspace)
-    known = np.ma.masked_invalid(here)
-    centre, spread = known.mean(axis=1).filled(0), known.std(axis=1).filled(0)
-    gain = 1 / np.where(spread > 1e-7 * np.abs(centre), spread, np.inf)
-    here, beside = ((each - centre[:, None]) * gain[:, None] for each in (here, beside))
-
-    ridge, filled = _RIDGE * np.eye(len(layers)), np.nan_to_num(here)
-    # Gaps weaken the correlations that fill them, so both are worked out in turn.
-    for _ in range(4 if np.isnan(here).any() else 1):
-        correlation = filled @ filled.T / filled.shape[1]
-        precision = np.linalg.inv(correlation + ridge)
-        filled = here.copy()
-        _fill_gaps(filled, precision)
-
-    if len(layers) <= MOST_PLAIN_BANDS:
-        components, axes = np.empty((0, len(layers))), np.linalg.eigh(correlation)[1].T[::-1][:2]
-    else:
-        _fill_gaps(beside, precision)
-        steps = np.nan_to_num(beside - filled)
-        components = _noise_fractions(correlation + ridge, steps @ steps.T / steps.shape[1] + 2 * ridge)
-        axes = np.eye(2, len(components))
-    return Tones(centre, gain.astype(np.float32), precision, components.astype("f4"), axes.astype("f4"))
 
 
 def _members(arguments: Mapping[str, Any]) -> int:
@@ -124,10 +38,10 @@ def tones(scene: Scene, *layers: Layer, number: int | None = None) -> Layer:
     """
     assert number is not None
     name = f"tones of {', '.join(layer.name for layer in layers)}"
-    fitted = scene.fits.fit(name, tuple(layers), lambda: fit_tones(layers, scene.workspace))
-    if not fitted.is_condensed:
+    fitted = matched(scene, scene.fits.fit(name, tuple(layers), lambda: fit_tones(scene, layers)), layers)
+    if not (fitted.is_condensed or fitted.match):
         return Layer(scene.grid.shape, partial(_read_band, fitted, layers, number - 1))
-    # Each component takes a reading of all bands, so they are worked out together, once.
+    # Each of these tones takes a reading of all bands, so they are worked out together, once.
     stored = scene.cached(("tones", *layers), lambda: _stored(fitted, layers, scene.workspace))
     return raster_layer(stored[number - 1])
 
@@ -140,71 +54,12 @@ def _read_band(fitted: Tones, layers: Sequence[Layer], index: int, window: Windo
 
 
 def _stored(fitted: Tones, layers: Sequence[Layer], workspace: Workspace) -> list[Raster]:
-    first = replace(
-        fitted,
-        components=fitted.components[:OUTLINING_COMPONENTS],
-        axes=fitted.axes[:, :OUTLINING_COMPONENTS],
-    )
-    rasters = [workspace.new_raster(layers[0].shape, np.float32) for _ in first.components]
-    workspace.run(_store_block, blocks(layers[0].shape), first, layers, rasters, label="Condensing bands")
+    count = OUTLINING_COMPONENTS if fitted.is_condensed else fitted.count
+    rasters = [workspace.new_raster(layers[0].shape, np.float32) for _ in range(count)]
+    workspace.run(_store_block, blocks(layers[0].shape), fitted, layers, rasters, label="Mixing bands")
     return rasters
 
 
 def _store_block(window: Window, fitted: Tones, layers: Sequence[Layer], rasters: Sequence[Raster]) -> None:
-    for raster, values in zip(rasters, fitted.read(layers, window), strict=True):
+    for raster, values in zip(rasters, fitted.read(layers, window), strict=False):
         raster[window.slices] = SPREAD * values
-
-
-def _fill_gaps(values: np.ndarray, precision: np.ndarray) -> None:
-    """Put in each gap its expected value, given the other standardised bands in its column."""
-    gaps = ~np.isfinite(values)
-    if not gaps.any():
-        return
-    from oboa.scene.gaps_kernel import fill_rows
-
-    counts = gaps.sum(axis=0)
-    values[:, counts == len(values)] = np.nan
-    columns = np.flatnonzero((counts > 0) & (counts < len(values)))
-    for start in range(0, len(columns), _BATCH):
-        batch = columns[start : start + _BATCH]
-        rows = np.ascontiguousarray(values[:, batch].T, float)
-        fill_rows(rows, np.ascontiguousarray(precision))
-        values[:, batch] = rows.T
-
-
-def _noise_fractions(signal: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """The mixtures of bands, of variance 1, that differ least from one pixel to the next."""
-    whitening = np.linalg.inv(np.linalg.cholesky(signal))
-    return (np.linalg.eigh(whitening @ noise @ whitening.T)[1].T @ whitening)[:MOST_COMPONENTS]
-
-
-def _sample(layers: Sequence[Layer], workspace: Workspace) -> np.ndarray:
-    """The bands at pixels that have any value, and at a neighbour of each, as (2, bands, pixels)."""
-    windows = blocks(layers[0].shape)
-    # Steps of the golden ratio spread the first blocks over the scene, whatever its width.
-    order = np.argsort(np.arange(len(windows)) * 0.618034 % 1)
-    area = min(np.prod(layers[0].shape), _SAMPLED_BLOCKS * np.prod(windows[0].shape))
-    stride = max(1, int(np.sqrt(area / _SAMPLED_PIXELS)))
-    parts: list[np.ndarray] = []
-    for start in range(0, len(windows), _SAMPLED_BLOCKS):
-        chosen = [windows[index] for index in order[start : start + _SAMPLED_BLOCKS]]
-        parts += workspace.map(_sample_block, chosen, layers, stride)
-        if sum(part.shape[2] for part in parts) >= _SAMPLED_PIXELS / 4:
-            break
-    sample = np.concatenate(parts, axis=2)
-    if not sample.size:
-        raise OboaError(
-            f"No pixel has a value of {listing(layer.name for layer in layers)}. Check the input."
-        )
-    return sample
-
-
-def _sample_block(window: Window, layers: Sequence[Layer], stride: int) -> np.ndarray:
-    rows, cols = np.mgrid[: window.shape[0] : stride, : window.shape[1] : stride].reshape(2, -1)
-    # Every other pixel is paired with the one below it, and the rest with the one to its right.
-    down = np.arange(len(rows)) % 2
-    rows = np.array([rows, np.minimum(rows + down, window.shape[0] - 1)])
-    cols = np.array([cols, np.minimum(cols + 1 - down, window.shape[1] - 1)])
-    pairs = np.stack([layer.read(window)[rows, cols] for layer in layers], axis=1).astype(float)
-    pairs[np.isinf(pairs)] = np.nan
-    return pairs[:, :, ~np.isnan(pairs[0]).all(axis=0)]

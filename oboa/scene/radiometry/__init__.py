@@ -1,0 +1,1 @@
+"""Putting bands on one scale, and another scene on that of the first."""
