@@ -1,18 +1,37 @@
 import json
+import zipfile
 
 import pytest
 
 from oboa.errors import OboaError
+from oboa.inputs.vector_formats import geojson_types
 from oboa.inputs.vectors import open_vector
 
 POINT = {"type": "Point", "coordinates": [15, 45]}
 FEATURE = {"type": "Feature", "geometry": POINT, "properties": {"type": "oak"}}
 
 
-def collection(tmp_path, *features):
-    path = tmp_path / "plots.geojson"
-    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}), encoding="utf-8-sig")
-    return path
+@pytest.fixture(params=["plain", "zipped", "lines", "in many chunks"])
+def collection(request, tmp_path, monkeypatch):
+    def write(*features):
+        path, whole = tmp_path / "plots.geojson", {"type": "FeatureCollection", "features": features}
+        if request.param == "lines":
+            path = path.with_suffix(".geojsonl")
+            path.write_text("\n".join(map(json.dumps, features)), encoding="utf-8")
+        elif request.param == "in many chunks":
+            monkeypatch.setattr(geojson_types, "CHUNK", 1)
+            path.write_text(
+                json.dumps(whole | {"area": 1234.5e20}, indent=1, sort_keys=True), encoding="utf-8"
+            )
+        else:
+            path.write_text(json.dumps(whole), encoding="utf-8-sig")
+        if request.param != "zipped":
+            return path
+        with zipfile.ZipFile(tmp_path / "plots.zip", "w") as archive:
+            archive.write(path, "survey/plots.geojson")
+        return tmp_path / "plots.zip"
+
+    return write
 
 
 @pytest.mark.parametrize(
@@ -22,15 +41,24 @@ def collection(tmp_path, *features):
         (FEATURE | {"type": "feature"}, 'feature 2 has the type "feature"'),
         ({"geometry": POINT, "properties": {}}, 'feature 2 has no "type"'),
         (FEATURE | {"geometry": POINT | {"type": "Pont"}}, 'geometry of feature 2 has the type "Pont"'),
+        (FEATURE | {"geometry": {"type": "GeometryCollection", "geometries": [{"type": "Pont"}]}}, '"Pont"'),
     ],
 )
-def test_a_feature_that_would_be_lost_is_named(tmp_path, feature, message):
+def test_a_feature_that_would_be_lost_is_named(collection, feature, message):
     with pytest.raises(OboaError, match=message):
-        open_vector("plots", collection(tmp_path, FEATURE, feature))
+        open_vector("plots", collection(FEATURE, feature))
 
 
-def test_what_is_read_whole_is_let_through(tmp_path):
+def test_what_is_read_whole_is_let_through(collection):
     features = [FEATURE | {"geometry": each} for each in (POINT, POINT | {"type": "point"}, None)]
-    plots = open_vector("plots", collection(tmp_path, *features))
+    plots = open_vector("plots", collection(*features))
     assert plots.count == 3
     assert plots.shapes(None)[1].tolist() == [0, 1]
+
+
+def test_the_features_of_esri_json_need_no_type(tmp_path):
+    features = [{"attributes": {"kind": "oak"}, "geometry": {"x": 15, "y": 45}}]
+    fields = [{"name": "kind", "type": "esriFieldTypeString"}]
+    whole = {"geometryType": "esriGeometryPoint", "fields": fields, "features": features}
+    (tmp_path / "plots.json").write_text(json.dumps(whole), encoding="utf-8")
+    assert open_vector("plots", tmp_path / "plots.json").count == 1

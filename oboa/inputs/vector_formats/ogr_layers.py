@@ -35,9 +35,11 @@ def open_ogr(path: Path, layer: str | None) -> VectorSource:
     address, parts = str(path), tuple[Path, ...]()
     if is_virtual_layer(path):
         address, parts = read_virtual_layers(path, OGR_SUFFIXES | TABLE_SUFFIXES)
+        for part in parts:
+            refuse_misspelt_types(part)
     else:
         refuse_pointers(path)
-        refuse_misspelt_types(path)
+        refuse_misspelt_types(path, zipped_members(path) if path.suffix.lower() == ".zip" else ())
     layers = geopackage_layers(path) if path.suffix.lower() == ".gpkg" else _ogr_layers(path, address)
     if not layers:
         raise OboaError(
