@@ -135,6 +135,19 @@ def test_a_pdf_has_the_size_of_its_paper_whatever_the_users_settings(tmp_path, p
     assert [float(each) / 72 for each in points] == pytest.approx(inches, abs=0.01)
 
 
+@pytest.mark.parametrize("suffix", ["png", pytest.param("pdf", marks=needs_poppler)])
+def test_no_paper_shows_between_small_polygons(tmp_path, suffix):
+    project = mapped(tmp_path, np.random.default_rng(0).random((90, 120), np.float32))
+    path = project.export("cover", to=f"page.{suffix}", page="A5 landscape", crs=32617)
+    if suffix == "pdf":
+        subprocess.run(["pdftoppm", "-r", "300", "-png", "-singlefile", path, tmp_path / "page"], check=True)
+    page = on_map(np.asarray(Image.open(tmp_path / "page.png").convert("RGB")))
+    rows, cols = np.nonzero((page == GREEN).all(axis=2))
+    row, col = int(rows.mean()), int(cols.mean())
+    # Neither class has any red, and white paper has.
+    assert page[row - 200 : row + 200, col - 200 : col + 200, 0].max() <= 8
+
+
 def test_the_same_map_is_the_same_file(tmp_path):
     project = mapped(tmp_path)
     first, second = (project.export("cover", to=f"{name}.pdf").read_bytes() for name in ("first", "second"))

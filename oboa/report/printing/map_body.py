@@ -1,6 +1,7 @@
 """What lies inside a printed map's frame: the classes, the relief and a boundary."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ _PICTURE_BYTES = 30
 _LEAST_OUTLINED = 12
 # Widths are in points on A4.
 BOUNDARY_STYLE: dict[str, Any] = {"color": INK, "linewidth": 1.1, "linestyle": (0, (6, 1.5, 1, 1.5))}
-_OUTLINE_WIDTH = 0.2
+_OUTLINE_WIDTH, _SEAM_WIDTH = 0.2, 0.35
 
 
 def draw_classes(axes: Axes, frame: MapFrame, selection: Selection, finish: Finish) -> np.ndarray:
@@ -79,12 +80,23 @@ def _draw_polygons(
     is_outlined = area * (1000 / frame.scale) ** 2 >= _LEAST_OUTLINED * len(codes)
     is_picture = shapely.get_num_coordinates(shapes).sum() > MOST_VERTICES
     for code in np.unique(codes):
-        # An edge in the colour of the fill hides the hairline that viewers draw between neighbours.
-        edge = np.multiply(to_rgb(colors[code]), 0.6 if is_outlined else 1)
-        width = frame.layout.zoom * _OUTLINE_WIDTH / (1 if is_outlined else 4)
+        color = colors[code]
         for path in _paths(shapes[codes == code]):
-            style = {"facecolor": colors[code], "edgecolor": edge, "linewidth": width, "joinstyle": "round"}
-            _add(axes, path, rasterized=is_picture, **style)
+            add = partial(_add, axes, path, rasterized=is_picture, joinstyle="round")
+            if is_outlined:
+                edge = np.multiply(to_rgb(color), 0.6)
+                add(facecolor=color, edgecolor=edge, linewidth=frame.layout.zoom * _OUTLINE_WIDTH)
+            else:
+                # Paper shows through where two fills share a dot. A line under all of them hides it, and
+                # unlike one on top, takes no ground from a neighbour.
+                add(
+                    fill=False,
+                    edgecolor=color,
+                    linewidth=frame.layout.zoom * _SEAM_WIDTH,
+                    zorder=0.9,
+                    snap=False,
+                )
+                add(facecolor=color, linewidth=0, snap=False)
 
 
 def draw_relief(axes: Axes, frame: MapFrame, scene: Scene, elevation: Layer) -> None:
