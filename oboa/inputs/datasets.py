@@ -145,7 +145,7 @@ def opened(name: str, *, alone: bool = False) -> Iterator[DatasetReader]:
         yield dataset
 
 
-def is_archived(name: str) -> bool:
+def goes_through_archive(name: str) -> bool:
     """Whether this names a zip or a tar, or a file in one."""
     return bool(re.search(r"^/vsi(zip|tar)/|\.(zip|tar)($|\?)", name, re.I))
 

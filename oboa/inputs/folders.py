@@ -33,7 +33,7 @@ def without_query(address: str) -> str:
     return address.partition("?")[0] if is_web(address) else address
 
 
-def is_archive(address: str) -> bool:
+def has_archive_suffix(address: str) -> bool:
     return without_query(address).lower().endswith((".zip", *_TAR_SUFFIXES))
 
 
@@ -111,7 +111,7 @@ class Folder:
 
     @property
     def _is_packed(self) -> bool:
-        return is_archive(self.address) and (is_web(self.address) or not Path(self.address).is_dir())
+        return has_archive_suffix(self.address) and (is_web(self.address) or not Path(self.address).is_dir())
 
     @property
     def _is_zip(self) -> bool:

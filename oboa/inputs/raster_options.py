@@ -11,7 +11,7 @@ from rasterio.crs import CRS
 
 from oboa.errors import OboaError, listing
 from oboa.inputs.acquisition import find_date, read_sun_tags
-from oboa.inputs.datasets import forget_downloads, in_folder, is_archived, locate
+from oboa.inputs.datasets import forget_downloads, goes_through_archive, in_folder, locate
 from oboa.inputs.pixels.arrays import array_source
 from oboa.inputs.pixels.categories import with_legend
 from oboa.inputs.pixels.length_units import metres_in
@@ -84,7 +84,7 @@ def open_raster(
     metadata = None if metadata is None else locate(os.fspath(metadata))
     offsets_file = metadata if metadata and MTD.fullmatch(in_folder(metadata)[1].rpartition("/")[2]) else None
 
-    for archive in (part for part in parts if isinstance(part, str) and is_archived(part)):
+    for archive in (part for part in parts if isinstance(part, str) and goes_through_archive(part)):
         forget_downloads(archive)
 
     if _are_products(name, parts):

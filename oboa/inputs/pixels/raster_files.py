@@ -17,7 +17,14 @@ from rasterio.io import DatasetReader
 
 from oboa.errors import OboaError, listing
 from oboa.inputs.acquisition import date_on_time_axis
-from oboa.inputs.datasets import forget_downloads, guarded, is_archived, local_files, open_dataset, opened
+from oboa.inputs.datasets import (
+    forget_downloads,
+    goes_through_archive,
+    guarded,
+    local_files,
+    open_dataset,
+    opened,
+)
 from oboa.inputs.pixels.categories import read_categories, value_table
 from oboa.inputs.pixels.length_units import metres_in, other_unit
 from oboa.inputs.pixels.sources import BandHeader, Pixels, RasterSource, Reader
@@ -56,7 +63,7 @@ def file_source(
     """
     paths = local_files(name)
     # The bands in an archive share its downloads, so those are forgotten once, when the input is opened.
-    if not is_archived(name):
+    if not goes_through_archive(name):
         forget_downloads(name)
     with opened(name, alone=in_product) as dataset:
         _require_plain_raster(name, dataset)

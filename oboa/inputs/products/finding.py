@@ -8,7 +8,7 @@ from typing import Any
 
 from oboa.errors import OboaError, listing
 from oboa.inputs.datasets import in_folder, is_remote
-from oboa.inputs.folders import Folder, is_archive, is_web, without_query
+from oboa.inputs.folders import Folder, has_archive_suffix, is_web, without_query
 from oboa.inputs.products.landsat import MTL, read_landsat
 from oboa.inputs.products.product import Product
 from oboa.inputs.products.sentinel2 import MTD, read_sentinel2
@@ -27,9 +27,9 @@ def is_product(source: object) -> bool:
     if _is_metadata(name) or is_stac(address):
         return True
     if is_remote(address):
-        return is_archive(address) or bool(_SAFE_NAME.fullmatch(name) or _LANDSAT_ID.fullmatch(name))
+        return has_archive_suffix(address) or bool(_SAFE_NAME.fullmatch(name) or _LANDSAT_ID.fullmatch(name))
     path = Path(address)
-    if not (path.is_dir() or (is_archive(address) and path.is_file())):
+    if not (path.is_dir() or (has_archive_suffix(address) and path.is_file())):
         return False
     if _SAFE_NAME.match(name) or _LANDSAT_ID.match(name):
         return True
@@ -78,7 +78,7 @@ def read_products(source: Any, *, online: bool) -> list[Product]:
 def _plain_address(address: str) -> str:
     """An address without the prefixes that GDAL would need for a URL or for a whole archive."""
     inner = re.sub(r"^/vsi(zip|tar)/\{?(.*?)\}?/?$", r"\2", address)
-    return (inner if is_archive(inner) else address).removeprefix("/vsicurl/")
+    return (inner if has_archive_suffix(inner) else address).removeprefix("/vsicurl/")
 
 
 def _last_name(address: str) -> str:
@@ -92,7 +92,7 @@ def _is_metadata(name: str) -> bool:
 def _metadata_in(folder: Folder) -> Iterator[str]:
     """The metadata file of each product in a folder. An MTL file counts once, whatever forms it comes in."""
     members, name = folder.members, _last_name(folder.address)
-    if is_web(folder.address) and not is_archive(folder.address):
+    if is_web(folder.address) and not has_archive_suffix(folder.address):
         safe = _SAFE_NAME.fullmatch(name)
         members = [f"MTD_MSIL{safe[1]}.xml" if safe else f"{name}_MTL.txt"]
     elif not any(map(_is_metadata, map(_last_name, members))) and Path(folder.address).is_dir():
