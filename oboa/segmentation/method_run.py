@@ -95,8 +95,7 @@ class MethodRun:
             assert self.method.find_scale
             find = partial(self.method.find_scale, job, wanted, options)
             found = fits.fit(f"scale of {self.level}", (job, sorted(self.options.items())), find)
-            settings = " and ".join(f"{name} {value:.4g}" for name, value in found.items())
-            log.info(f"'{self.level}' is segmented at {settings}.")
+            log.info(f"'{self.level}' is segmented at {_in_words(found, options.get('shape'))}.")
             return options | found
         if "shape" in options and options["shape"] is None:
             options["shape"] = fits.fit(
@@ -145,3 +144,11 @@ class MethodRun:
                 "tagged values (such as reflectance from 0 to 1), not in the numbers stored in the file."
             )
         return ""
+
+
+def _in_words(found: dict[str, float], given_shape: float | None) -> str:
+    """Beside a mean size, `shape` counts as on 8-bit imagery, so the one that is used differs from it."""
+    words = " and ".join(f"{name} {value:.4g}" for name, value in found.items())
+    if given_shape is None or f"{given_shape:.4g}" == f"{found['shape']:.4g}":
+        return words
+    return f"{words}, which is your shape of {given_shape:g} adjusted to how much the layers' values vary"

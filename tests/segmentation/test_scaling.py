@@ -91,6 +91,14 @@ def test_the_found_scale_is_recorded_and_gives_the_same_objects(tagged, caplog):
     assert np.array_equal(objects_of(tagged, **found).labels, project.levels["made"].labels)
 
 
+def test_the_log_says_how_the_given_shape_became_the_one_used(tagged, caplog):
+    project = oboa.Project({"image": tagged})
+    with caplog.at_level(logging.INFO):
+        project.segment("made", mean_pixels=50, shape=0.25)
+    used = project.fits["scale of made"]["shape"]
+    assert f"shape {used:.4g}, which is your shape of 0.25 adjusted" in caplog.text
+
+
 def test_a_large_scene_is_sampled_on_every_level_and_within_a_domain(monkeypatch):
     monkeypatch.setattr(scale_search, "_PATCHES", 4)
     image = texture((520, 700))
