@@ -17,9 +17,6 @@ layers:
   # A baseline to beat: a random forest, pixel by pixel, from the same samples.
   per_pixel: random_forest(samples, image)
 
-classes:
-  herbaceous: {color: "#b5d67a"}
-
 process:
   # tones() makes every band count alike, and fills the wide gaps of swir2 from the other bands.
   - segment: {level: patches, layers: tones(image), mean_pixels: 3, shape: 0.25}

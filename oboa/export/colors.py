@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from oboa.expressions.classes import ClassTree, default_color
+from oboa.expressions.class_colors import default_color
+from oboa.expressions.classes import ClassTree
 from oboa.samples.samples import label_key
 
 # By code, the name and the colour of each category.

@@ -2,40 +2,19 @@
 
 from __future__ import annotations
 
-import colorsys
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from oboa.expressions.class_colors import default_color, usual_colors
+
 if TYPE_CHECKING:
     import networkx as nx
 
 UNCLASSIFIED = "unclassified"
 OTHERWISE = "otherwise"
-
-_FOREST, _BARE = "forest|wood|woodland|tree|crown", "#d9b38c"
-# Words are matched without a final s.
-_FOREST_COLORS = {
-    "#17605c": "conifer(ou)?|evergreen|needleleaf|softwood|pine|spruce|fir|larch",
-    "#79b84a": "deciduou|broadlea(f|ve|ved)|hardwood|oak|beech|birch",
-}
-_USUAL_COLORS = {
-    "#2b6cb0": "water|lake|river|sea|pond",
-    "#1f6b35": _FOREST,
-    **_FOREST_COLORS,
-    "#4c9a4a": "vegetation|green|park",
-    "#b5d67a": "gras|grassland|meadow|pasture",
-    "#8c8a3e": "shrub|shrubland|scrub",
-    "#e8c95a": "crop|cropland|field|farmland|agriculture",
-    _BARE: "bare|soil|sand|ground|land",
-    "#c8483c": "urban|town|city|building|built|developed|roof",
-    "#4a4a55": "road|street|pavement|paved",
-    "#e8eef7": "cloud|snow|ice",
-    "#262230": "shadow",
-}
 
 
 @dataclass(frozen=True)
@@ -103,7 +82,7 @@ class ClassTree:
 
     def _usual_color(self, name: str) -> str | None:
         """The colour that maps give to what the name says, unless another class has it."""
-        for color in _colors_meant_by(name):
+        for color in usual_colors(name):
             if not any(each.color == color and each.name != name for each in self._classes.values()):
                 return color
         return None
@@ -136,20 +115,3 @@ class ClassTree:
             graph.add_edges_from(((each.name, member) for member in each.any_of), relation="any_of")
             graph.add_edges_from(((each.name, child) for child in self.children(each.name)), relation="child")
         return graph
-
-
-def _colors_meant_by(name: str) -> list[str]:
-    """The usual colours for a name, the best first. Its last word says what it is."""
-    words = [word.removesuffix("s") for word in re.split(r"[\W_]+", name.lower())]
-    if words[0] in ("no", "non", "not", "nonforest"):
-        return [_BARE]
-    # The word before "forest" tells one kind from another.
-    before = words[-2] if len(words) > 1 and re.fullmatch(_FOREST, words[-1]) else ""
-    kinds = [color for color, each in _FOREST_COLORS.items() if re.fullmatch(each, before)]
-    return kinds + [color for color, each in _USUAL_COLORS.items() if re.fullmatch(each, words[-1])]
-
-
-def default_color(code: int) -> str:
-    # Steps of the golden angle keep any run of classes apart in hue.
-    hue, lightness = (0.3 + (code - 1) * 0.381966) % 1, (0.62, 0.42, 0.52)[code % 3]
-    return "#" + "".join(f"{round(255 * part):02x}" for part in colorsys.hls_to_rgb(hue, lightness, 0.55))
