@@ -56,7 +56,7 @@ def observe_classes(
     require_same_cover(sources, opened, bounded, matched)
     name = named or BACKGROUND
     note = f"Ground with no feature in {listing(sources[index].name for index in opened)} counts as {name}."
-    if survey.ground is None and not all(sources[index].ground for index in opened):
+    if survey.ground is None and not all(sources[index].knows_its_ground for index in opened):
         note += " If only a part of it was surveyed or mapped, give that part as `extent`."
     return widened, matched.with_background(name, narrowed)._replace(notes=[*matched.notes, note])
 

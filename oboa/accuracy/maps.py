@@ -74,6 +74,10 @@ class ClassMap(ABC):
         """The ground that was mapped or surveyed, where that is known."""
         return None
 
+    @property
+    def knows_its_ground(self) -> bool:
+        return self.is_complete or bool(self.ground and self.ground.is_exact)
+
     @cached_property
     def span(self) -> Ground:
         """The outline beyond which it says nothing."""
@@ -178,7 +182,7 @@ class LevelMap(LayerMap):
 
     @cached_property
     def ground(self) -> Ground | None:
-        return mapped_ground(self.objects)
+        return mapped_ground(self.objects, self.chosen)
 
     @cached_property
     def partition(self) -> Partition:

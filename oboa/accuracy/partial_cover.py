@@ -30,7 +30,7 @@ def require_same_cover(
     first, last = sources[0], len(sources) - 1
     for index in of_things:
         own = sources[index]
-        if survey.is_given or own.is_complete or own.ground or not len(boxes := _boxes(own, first)):
+        if survey.is_given or own.knows_its_ground or not len(boxes := _boxes(own, first)):
             continue
         # Finding a raster's things takes a while, and is needless if these reach everywhere.
         if not out_of_reach(boxes, places_on(survey.ground)).any():

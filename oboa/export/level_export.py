@@ -54,7 +54,7 @@ def _ground_tags(selection: Selection, size: int) -> dict[str, str]:
     """A record of the mapped ground. A whole level shows that itself, so it is worth no tracing there."""
     if selection.chosen.all() and has_gaps(selection.objects):
         return {}
-    ground = mapped_ground(selection.objects)
+    ground = mapped_ground(selection.objects, selection.chosen)
     return ground.tags(size) if ground else {}
 
 

@@ -13,16 +13,21 @@ from oboa.scene.grid import Grid
 from oboa.scene.layer import Layer, pixelwise
 
 
-def mapped_ground(objects: Objects) -> Ground | None:
-    """The scene's ground, less the gaps in the level where the image has no value."""
-    scene = objects.scene
+def mapped_ground(objects: Objects, chosen: np.ndarray | None) -> Ground | None:
+    """The scene's ground, less the gaps in the level where the image has no value.
+
+    Objects that are not `chosen` by class alone may be those of one district, so their ground is not exact.
+    """
+    scene, codes = objects.scene, objects.class_codes
+    is_exact = chosen is None or not np.isin(codes[~chosen], codes[chosen]).any()
     if not has_gaps(objects):
-        return Ground(scene.grid.footprint, scene.grid.crs)
+        return Ground(scene.grid.footprint, scene.grid.crs, is_exact)
     try:
         band = scene.first_band()
     except OboaError:  # A saved project may have lost its image.
         return None
-    return ground_with_values([objects.partition.as_layer(), band], scene.grid, scene.workspace)
+    ground = ground_with_values([objects.partition.as_layer(), band], scene.grid, scene.workspace)
+    return ground._replace(is_exact=is_exact)
 
 
 def has_gaps(objects: Objects) -> bool:

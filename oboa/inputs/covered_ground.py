@@ -22,10 +22,11 @@ _WIDEST_MARGIN = 0.3
 
 
 class Ground(NamedTuple):
-    """A shapely polygon and its CRS."""
+    """A shapely polygon and its CRS. Unless it `is_exact`, only some part of it may have been covered."""
 
     shape: Any
     crs: Any
+    is_exact: bool = True
 
     def in_crs(self, crs: Any) -> Any:
         import shapely
@@ -45,7 +46,8 @@ class Ground(NamedTuple):
         if shapely.get_num_coordinates(self.shape) > _MOST_VERTICES:
             return {}
         outline = shapely.to_wkt(self.shape, rounding_precision=-1)
-        return {_TAG: json.dumps({"size": size, "crs": self.crs and self.crs.to_wkt(), "outline": outline})}
+        crs = self.crs and self.crs.to_wkt()
+        return {_TAG: json.dumps({"size": size, "exact": self.is_exact, "crs": crs, "outline": outline})}
 
 
 def recorded_ground(tags: Mapping[str, str], size: int) -> Ground | None:
@@ -55,7 +57,8 @@ def recorded_ground(tags: Mapping[str, str], size: int) -> Ground | None:
 
     try:
         record = json.loads(tags[_TAG])
-        ground = Ground(shapely.from_wkt(record["outline"]), record["crs"] and CRS.from_wkt(record["crs"]))
+        crs = record["crs"] and CRS.from_wkt(record["crs"])
+        ground = Ground(shapely.from_wkt(record["outline"]), crs, record["exact"])
         return ground if record["size"] == size and shapely.area(ground.shape) > 0 else None
     except (KeyError, TypeError, ValueError, shapely.errors.GEOSException):
         return None

@@ -53,7 +53,7 @@ def vector_samples(
     samples = Samples(vector.name, key, labels, rows, cols, codes[sites], sites, vector.attributes, field)
     if not vector.background:
         return samples
-    if not (vector.ground or vector.is_complete):
+    if not (vector.is_complete or (vector.ground and vector.ground.is_exact)):
         _require_features_all_over(vector, geometries, grid, image)
     return _with_background(vector, samples, background, grid, workspace)
 

@@ -134,6 +134,14 @@ def test_the_record_survives_finishing_but_not_clipping(tmp_path):
         counts(tmp_path / "clipped.gpkg", houses(TOWN))
 
 
+def test_objects_chosen_by_place_do_not_claim_the_whole_scene(tmp_path):
+    project = mapped(tmp_path, TOWN)
+    project.define(inputs={"district": boxes([(0, 0, 120, 60)])})
+    project.export(level="town", only="roof", where="mean(district) > 0.5", to="roofs.gpkg")
+    with pytest.raises(OboaError, match="seems to cover only a part"):
+        counts(tmp_path / "roofs.gpkg", houses(TOWN))
+
+
 def test_a_step_takes_the_ground_of_its_reference_from_the_input(tmp_path):
     project = mapped(tmp_path, TOWN)
     boxes([(0, 0, 120, 60)]).to_file(tmp_path / "district.gpkg")

@@ -194,3 +194,25 @@ def test_a_model_from_a_small_extent_finds_like_ground_familiar_and_haze_strange
         shares.append(applied.results["unlike ground"].shares["cover"])
     assert shares[0] > 0.9 and shares[1] < 0.15
     assert share_right(applied, truth) > 0.93
+
+
+def test_footprints_of_one_district_are_learnt_there_and_found_everywhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    corners = [(row, col) for row in range(4, 120, 15) for col in range(4, 120, 15)]
+    roofs = np.zeros((120, 120), bool)
+    for row, col in corners:
+        roofs[row : row + 7, col : col + 7] = True
+    write_raster(
+        "town.tif", (np.random.default_rng(0).normal(60, 5, (3, 120, 120)) + 90 * roofs).astype("u1")
+    )
+    known = [shapely.box(col, -row - 7, col + 7, -row) for row, col in corners if col < 30]
+    for name, shapes in ("known.gpkg", known), ("district.gpkg", [shapely.box(0, -120, 30, 0)]):
+        located(geopandas.GeoDataFrame(geometry=shapes)).to_file(name)
+    words = "learn", "town.tif", "known.gpkg", "--label", "roof", "--background", "ground"
+    refused = command(*words)
+    assert refused.exit_code and "--surveyed FILE" in refused.stderr
+    assert command(*words, "--surveyed", "district.gpkg").exit_code == 0
+    applied = oboa.apply("out", inputs={"image": "town.tif"}, out="again")
+    for out in ("out", "again"):
+        assert np.mean((codes(tmp_path / out) == applied.ruleset.classes["roof"].code) == roofs) > 0.99
+    assert command(*words, "--surveyed", "all", "--out", "all").exit_code == 0

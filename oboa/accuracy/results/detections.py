@@ -115,7 +115,7 @@ def score_objects(
 
     of_things = _of_things(sources, classes, named)
     for index, each in enumerate(sources):
-        if index not in of_things and not each.ground:
+        if index not in of_things and not each.knows_its_ground:
             survey = survey.cut_to(_own_cover(each), sources)
     require_same_cover(sources, of_things, survey, matched)
 
