@@ -170,6 +170,18 @@ def test_the_users_own_samples_are_copied_and_never_changed(studio, ruleset, kin
     assert (studio.classes() == rerun(ruleset)).all()
 
 
+def test_the_copy_of_outlines_keeps_their_background_and_where_they_are_complete(studio, ruleset):
+    for name, east in ("lake.gpkg", 500_400), ("district.gpkg", 500_800):
+        box = shapely.box(500_000, 4_999_100, east, 5_000_000)
+        geopandas.GeoDataFrame(geometry=[box], crs=32633).to_file(ruleset.parent / name)
+    entry = "{path: lake.gpkg, label: water, background: forest, surveyed: district.gpkg}"
+    save(ruleset, LEARNING.replace("PLOTS", entry))
+    studio.act("run_again")
+    studio.teach(sand=SAND)
+    assert (studio.classes()[:, [5, 60]] == ["water", "forest"]).all()
+    assert ruleset.read_text(encoding="utf-8").count("surveyed: district.gpkg") == 2
+
+
 def test_a_correction_holds_against_later_samples_and_another_size_of_object(studio, ruleset):
     studio.teach(water=WATER, forest=FOREST, sand=SAND)
     studio.act("correct", level="patches", name="water", path=[[0.95, 0.95]])
