@@ -17,6 +17,8 @@ from oboa.scene.layer import Layer
 
 # Features that leave this share of a scene out of their reach may have been drawn in one part only.
 _DOUBTFUL_SHARE = 0.15
+# With so many features and such a share, that is too likely to go on.
+_FEWEST_IN_A_DISTRICT, _PLAIN_SHARE = 8, 0.4
 
 
 def vector_samples(
@@ -68,13 +70,17 @@ def _require_features_all_over(
     beyond = out_of_reach(shapely.bounds(geometries), places)
     if image and beyond.any():
         beyond = beyond[~np.isnan(image().at(*np.array(grid.to_pixels(*places.T), np.int64)))]
-    if beyond.sum() > _DOUBTFUL_SHARE * len(beyond):
-        raise OboaError(
-            f"'{vector.name}' has no feature near {beyond.mean():.0%} of the scene, and whatever lies there "
-            f"would be learnt as '{vector.background}'. Give polygons round the ground where it is complete, "
-            "with `surveyed:` or --surveyed FILE; the whole scene is still mapped. If it really is complete "
-            f"everywhere, write `surveyed: {EVERYWHERE}` or --surveyed {EVERYWHERE}."
-        )
+    if beyond.sum() <= _DOUBTFUL_SHARE * len(beyond):
+        return
+    message = (
+        f"'{vector.name}' has no feature near {beyond.mean():.0%} of the scene, and whatever lies there "
+        f"is learnt as '{vector.background}'. Give polygons round the ground where it is complete, "
+        "with `surveyed:` or --surveyed FILE; the whole scene is still mapped. If it really is complete "
+        f"everywhere, write `surveyed: {EVERYWHERE}` or --surveyed {EVERYWHERE}."
+    )
+    if len(geometries) >= _FEWEST_IN_A_DISTRICT and beyond.mean() > _PLAIN_SHARE:
+        raise OboaError(message)
+    log.warning(message)
 
 
 def _with_background(

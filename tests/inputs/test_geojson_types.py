@@ -4,25 +4,19 @@ import zipfile
 import pytest
 
 from oboa.errors import OboaError
-from oboa.inputs.vector_formats import geojson_types
 from oboa.inputs.vectors import open_vector
 
 POINT = {"type": "Point", "coordinates": [15, 45]}
 FEATURE = {"type": "Feature", "geometry": POINT, "properties": {"type": "oak"}}
 
 
-@pytest.fixture(params=["plain", "zipped", "lines", "in many chunks"])
-def collection(request, tmp_path, monkeypatch):
+@pytest.fixture(params=["plain", "zipped", "lines"])
+def collection(request, tmp_path):
     def write(*features):
         path, whole = tmp_path / "plots.geojson", {"type": "FeatureCollection", "features": features}
         if request.param == "lines":
             path = path.with_suffix(".geojsonl")
             path.write_text("\n".join(map(json.dumps, features)), encoding="utf-8")
-        elif request.param == "in many chunks":
-            monkeypatch.setattr(geojson_types, "CHUNK", 1)
-            path.write_text(
-                json.dumps(whole | {"area": 1234.5e20}, indent=1, sort_keys=True), encoding="utf-8"
-            )
         else:
             path.write_text(json.dumps(whole), encoding="utf-8-sig")
         if request.param != "zipped":

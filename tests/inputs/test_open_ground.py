@@ -91,7 +91,7 @@ def test_features_with_no_field_are_samples_of_their_label_and_the_rest_of_the_b
 
 def test_a_large_background_is_sampled_in_squares_all_over(tmp_path, monkeypatch):
     monkeypatch.setattr(burning, "MOST_BACKGROUND_PIXELS", 20_000)
-    ponds = {"path": PONDS, "field": "kind", "background": "dry", "surveyed": "all"}
+    ponds = {"path": PONDS, "field": "kind", "background": "dry"}
     project = oboa.Project({"image": write_map(tmp_path / "a.tif", np.ones((256, 256))), "ponds": ponds})
     samples = project.scene.samples("ponds")
     dry = samples.codes == samples.code_of("dry")
@@ -135,10 +135,19 @@ def land_columns(tmp_path, lefts, **options):
 
 
 def test_a_background_round_features_that_lie_in_one_part_is_refused(tmp_path):
+    district = boxes([(top, left, top + 1, left + 1) for top in range(0, 10, 2) for left in (0, 2, 4)])
+    project, _ = halves(tmp_path, district, label="pond", background="land")
     with pytest.raises(OboaError, match=r"learnt as 'land'.* --surveyed FILE.* --surveyed all"):
-        land_columns(tmp_path, [0, 8])
+        project.scene.samples("ponds")
+    project, _ = halves(tmp_path, district, label="pond", background="land", surveyed="all")
+    assert len(project.scene.samples("ponds")) == 200
+
+
+def test_a_handful_of_features_in_one_part_is_taken_at_the_users_word(tmp_path, caplog):
     assert land_columns(tmp_path, [0, 18]) == list(range(20))
-    assert land_columns(tmp_path, [0, 8], surveyed="all") == list(range(20))
+    assert "--surveyed" not in caplog.text
+    assert land_columns(tmp_path, [0, 8]) == list(range(20))
+    assert "--surveyed" in caplog.text
 
 
 def test_the_background_is_sampled_only_where_it_was_surveyed(tmp_path):
@@ -154,11 +163,12 @@ def test_surveyed_ground_must_be_polygons_on_the_scene(tmp_path):
             land_columns(tmp_path, [0, 8], surveyed=tmp_path / "district.gpkg")
 
 
-def test_features_need_not_reach_the_nodata_of_the_image(tmp_path):
+def test_features_need_not_reach_the_nodata_of_the_image(tmp_path, caplog):
     image = write_map(tmp_path / "a.tif", painted([(0, 0, 10, 10)], 1, (10, 20)))
     ponds = boxes([(top, left, top + 2, left + 2) for top in (0, 8) for left in (0, 8)])
     project = oboa.Project({"image": image, "ponds": {"path": ponds, "label": "pond", "background": "land"}})
     assert set(project.scene.samples("ponds").labels) == {"pond", "land"}
+    assert "--surveyed" not in caplog.text
 
 
 def test_steps_may_name_the_background_as_a_learnt_class(tmp_path):
