@@ -101,6 +101,20 @@ def test_bands_that_are_named_as_the_airs_are_not_learnt_from(folder, tmp_path, 
     assert f"tones of {', '.join(ground.split())}" in project.fits.of_kind(object)
 
 
+def test_with_a_background_the_priors_do_not_depend_on_how_the_features_are_cut(folder):
+    def factors(side):
+        corners = side * np.argwhere(TRUTH[::side, ::side] == 0)
+        crops = [shapely.box(col, -row - side, col + side, -row) for row, col in corners]
+        known = {"path": located(geopandas.GeoDataFrame(geometry=crops)), "label": "crop"}
+        inputs = {"image": folder / "image.tif", "known": known | {"background": "rest", "surveyed": "all"}}
+        project = oboa.Project(inputs)
+        project.segment("patches", method="chessboard", size=4)
+        project.train("patches", model="cover", samples="known", learners="kernel")
+        return project.models["cover"].learner.factors
+
+    np.testing.assert_allclose(factors(16), factors(4), rtol=0.01)
+
+
 def test_an_assessment_leaves_the_training_samples_out(folder, tmp_path):
     project = oboa.run(folder / "out/ruleset.yaml", out=tmp_path)
     assert [samples.name for samples in project.levels["patches"].trained_on] == ["samples"]

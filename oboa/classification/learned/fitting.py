@@ -17,12 +17,14 @@ from oboa.classification.models.model import Learner, Model
 from oboa.classification.models.sample_objects import SampleObjects, sample_objects
 from oboa.classification.models.training import Training, no_samples_of
 from oboa.errors import OboaError, listing
+from oboa.inputs.vectors import VectorInput
 from oboa.objects.objects import Objects
 from oboa.runtime.keys import Memo
 from oboa.runtime.progress import log
 from oboa.runtime.storable import require_array
 from oboa.samples.samples import Samples, find_label
 from oboa.scene.radiometry.fitted_tones import fit_tones
+from oboa.scene.scene import Scene
 
 # More sample objects than these add time, but hardly any accuracy.
 MOST_TRAINED = 12_000
@@ -31,6 +33,8 @@ MOST_VALIDATED = 2_000
 _STANDARDISING = 10_000
 # A larger site than this counts as several samples.
 _OBJECTS_PER_SAMPLE = 64
+# Where all ground is labelled, so many objects count as one sample, whatever their sites.
+_OBJECTS_PER_SURVEYED_SAMPLE = 16
 # Bayes' rule would have 1 for both. But then rare classes are mapped too seldom, since they win only where
 # they are the likeliest of all. These were found by trial, on balanced, random and lopsided samples.
 _SHARE_POWER, _COUNT_POWER = 0.52, 0.82
@@ -92,11 +96,12 @@ def fit_model(
     _require_two_classes(training.codes, samples, "where the layers have values")
 
     scaling = Scaling.fit(others)
-    examples = Examples(scaling(training.values), training.codes, _weights_of(training.sites), labels)
+    weights_of = _even_weights if _has_background(objects.scene, samples) else _weights_by_site
+    examples = Examples(scaling(training.values), training.codes, weights_of(training.sites), labels)
     few, reaches = _thinned(training.codes, training.sites, MOST_VALIDATED), [each.reach for each in columns]
     places = np.column_stack([samples.rows, samples.cols])[training.picks[few]]
     validation = validate(
-        examples.subset(few)._replace(weights=_weights_of(training.sites[few])),
+        examples.subset(few)._replace(weights=_weights_by_site(training.sites[few])),
         spatial_folds(places, training.codes[few], training.sites[few]),
         usual=_usual_weights(recipe, set(reaches)),
         fixed=any(recipe.learners.values()),
@@ -155,7 +160,17 @@ def _thinned(codes: np.ndarray, sites: np.ndarray, most: int) -> np.ndarray:
     return np.sort(np.concatenate(kept))
 
 
-def _weights_of(sites: np.ndarray) -> np.ndarray:
+def _has_background(scene: Scene, samples: Samples) -> bool:
+    source = scene.inputs.get(scene.ruleset.splits.get(samples.name, samples.name))
+    return isinstance(source, VectorInput) and bool(source.background)
+
+
+def _even_weights(sites: np.ndarray) -> np.ndarray:
+    """The sites of a background are mere squares. Counting by them would set the classes' priors askew."""
+    return np.full(len(sites), 1 / _OBJECTS_PER_SURVEYED_SAMPLE)
+
+
+def _weights_by_site(sites: np.ndarray) -> np.ndarray:
     """The objects of one site are near copies, so they share the weight of one sample."""
     _, site_of, sizes = np.unique(sites, return_inverse=True, return_counts=True)
     return 1 / np.minimum(sizes, _OBJECTS_PER_SAMPLE)[site_of]
