@@ -7,6 +7,7 @@ from zipfile import ZipFile
 import numpy as np
 
 from oboa.project.saved.archive import read_array, write_array
+from oboa.ruleset.step import load_builtins
 from oboa.runtime.storable import NotStorable, pack, unpack
 from oboa.scene.fits import Fit, Fits, KeptFits
 
@@ -33,6 +34,8 @@ def write_fits(archive: ZipFile, fits: Fits) -> Record:
 
 
 def read_fits(archive: ZipFile, record: Record) -> list[Fit]:
+    # `unpack` knows only the classes that have been imported.
+    load_builtins()
     values = {
         key: unpack(each["value"], [read_array(archive, name) for name in each["arrays"]])
         for key, each in record["values"].items()
