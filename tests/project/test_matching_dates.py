@@ -1,6 +1,8 @@
 """`oboa apply` on another date of the same ground. The farmland is synthetic."""
 
 import logging
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from scipy.ndimage import binary_dilation, binary_erosion
 
 import oboa
 from oboa.scene.radiometry.anchors import best_mixing, mixed, recognition
+from oboa.scene.radiometry.fitted_tones import Match
 from tests.classification.learned.farmland import COVERS, all_scores, class_map, farmland, share_right
 from tests.support import command, write_raster
 
@@ -116,6 +119,18 @@ def test_a_part_of_the_ground_with_gaps_is_enough(apply):
     assert share_right(project, TRUTH[32:, 16:]) > 0.95
 
 
+def test_an_extent_is_matched_as_the_whole_scene_is(apply, tmp_path, monkeypatch):
+    monkeypatch.setattr("oboa.scene.radiometry.scene_matching._WINDOW", 40)
+    (whole,) = apply(autumn(IMAGE)).fits.of_kind(Match).values()
+    # These 400 pixels hold too few of those that the project keeps.
+    corner = oboa.apply(
+        tmp_path / "later", extent=[500_000, 4_999_800, 500_200, 5_000_000], out=tmp_path / "a"
+    )
+    assert share_right(corner, TRUTH[:20, :20]) > 0.95
+    (own,) = corner.fits.of_kind(Match).values()
+    np.testing.assert_array_equal(own.mixing, whole.mixing)
+
+
 def test_the_same_ground_is_found_in_another_crs(apply):
     first = {"src_crs": "EPSG:32633", "src_transform": Affine(10, 0, 500_000, 0, -10, 5_000_000)}
     bounds = 500_000, 4_999_040, 500_960, 5_000_000
@@ -161,6 +176,13 @@ def test_the_command_passes_the_choice_to_each_scene(summer, tmp_path):
         )
         assert result.exit_code == 0, result.output
         assert (share_right(oboa.open(tmp_path / "o/later"), TRUTH) > 0.9) == is_right
+
+
+def test_a_new_process_reads_the_models_for_a_batch(summer, tmp_path):
+    each = f"image={summer.parent}/image*.tif"
+    words = [sys.executable, "-m", "oboa", "apply", summer, "--each", each, "--out", tmp_path]
+    finished = subprocess.run(words, capture_output=True, text=True, check=False)
+    assert finished.returncode == 0, finished.stderr
 
 
 def test_the_regression_finds_a_known_mixing_among_changed_pixels():

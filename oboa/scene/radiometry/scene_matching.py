@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from oboa.errors import listing
+from oboa.runtime.blocks import Window
 from oboa.runtime.keys import key_of
 from oboa.runtime.progress import log
 from oboa.runtime.workers.blas import one_blas_thread
@@ -18,6 +19,7 @@ from oboa.scene.radiometry.anchors import FEWEST_SHARED, mixed, recognition, sim
 from oboa.scene.radiometry.fitted_tones import Match, Tones, sample_pixels, standardising
 
 if TYPE_CHECKING:
+    from oboa.inputs.rasters import RasterInput
     from oboa.scene.scene import Scene
 
 # Unasked, a scene is matched only if that raises `recognition` by this much. Lesser gains came with floods
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
 _CLEAR_GAIN = 0.25
 # Below this `recognition`, the two dates have next to nothing in common.
 _UNRECOGNISED = 0.1
+# The side of the windows in which all bands are read at once, which is small in case they are many.
+_WINDOW = 256
 
 
 def matched(scene: Scene, fitted: Tones, layers: Sequence[Layer]) -> Tones:
@@ -80,8 +84,29 @@ def _on_shared_ground(scene: Scene, fitted: Tones, layers: Sequence[Layer]) -> t
     """The tones of the anchors that have values on this scene, a row each, and their bands, a column each."""
     if not fitted.anchors:
         return np.empty(0), np.empty(0)
-    places, then = fitted.anchors.on(scene.grid)
-    pick = partial(values_at, shape=scene.grid.shape, rows=places[:, 0], cols=places[:, 1], dtype=float)
-    bands = np.array([pick(layer.read, workspace=scene.workspace) for layer in layers])
+    # An extent may hold too few anchors, or only one cover, so the image's own bands are read beyond it.
+    if scene.grid.whole and all(_is_band_of(scene.image, layer) for layer in layers):
+        places, then = fitted.anchors.on(scene.image.grid)
+        bands = _bands_at(scene, [layer.name for layer in layers], places)
+    else:
+        places, then = fitted.anchors.on(scene.grid)
+        pick = partial(values_at, shape=scene.grid.shape, rows=places[:, 0], cols=places[:, 1], dtype=float)
+        bands = np.array([pick(layer.read, workspace=scene.workspace) for layer in layers])
     seen = np.isfinite(bands).any(axis=0)
     return then[seen], bands[:, seen]
+
+
+def _is_band_of(image: RasterInput, layer: Layer) -> bool:
+    return layer.name in image.bands and {origin.input for origin in layer.origins} == {image.name}
+
+
+def _bands_at(scene: Scene, names: Sequence[str], places: np.ndarray) -> np.ndarray:
+    """A row for each of these bands, at places on the whole image. Only windows that hold one are read."""
+    bands = np.empty((len(names), len(places)))
+    corners, window_of = np.unique(places // _WINDOW * _WINDOW, axis=0, return_inverse=True)
+    for index, (top, left) in enumerate(corners.tolist()):
+        inside = window_of.ravel() == index
+        window = Window(top, left, top + _WINDOW, left + _WINDOW).clipped(scene.image.grid.shape)
+        rows, cols = (places[inside] - (top, left)).T
+        bands[:, inside] = scene.image.excerpt(window, scene.workspace, names)[:, rows, cols]
+    return bands
