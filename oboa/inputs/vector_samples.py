@@ -68,12 +68,15 @@ def _require_features_all_over(
 
     places = places_on(grid.footprint)
     beyond = out_of_reach(shapely.bounds(geometries), places)
-    if image and beyond.any():
-        beyond = beyond[~np.isnan(image().at(*np.array(grid.to_pixels(*places.T), np.int64)))]
-    if beyond.sum() <= _DOUBTFUL_SHARE * len(beyond):
+    # A few features lie far apart and so reach far, even if all of them are in one half.
+    outside = ~shapely.intersects_xy(shapely.box(*shapely.total_bounds(geometries)), *places.T)
+    if image and (beyond.any() or outside.mean() > _PLAIN_SHARE):
+        valid = ~np.isnan(image().at(*np.array(grid.to_pixels(*places.T), np.int64)))
+        beyond, outside = beyond[valid], outside[valid]
+    if beyond.sum() <= _DOUBTFUL_SHARE * len(beyond) and outside.sum() <= _PLAIN_SHARE * len(outside):
         return
     message = (
-        f"'{vector.name}' has no feature near {beyond.mean():.0%} of the scene, and whatever lies there "
+        f"'{vector.name}' leaves {(beyond | outside).mean():.0%} of the scene empty, and whatever lies there "
         f"is learnt as '{vector.background}'. Give polygons round the ground where it is complete, "
         "with `surveyed:` or --surveyed FILE; the whole scene is still mapped. If it really is complete "
         f"everywhere, write `surveyed: {EVERYWHERE}` or --surveyed {EVERYWHERE}."

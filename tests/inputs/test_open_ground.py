@@ -150,6 +150,14 @@ def test_a_handful_of_features_in_one_part_is_taken_at_the_users_word(tmp_path, 
     assert "--surveyed" in caplog.text
 
 
+def test_a_few_features_that_lie_far_apart_in_one_half_get_a_warning(tmp_path, caplog):
+    ponds = boxes([(top, left, top + 2, left + 2) for top in (2, 34, 66, 96) for left in (2, 26, 52)])
+    image = write_map(tmp_path / "a.tif", np.ones((100, 95)))
+    project = oboa.Project({"image": image, "ponds": {"path": ponds, "label": "pond", "background": "land"}})
+    project.scene.samples("ponds")
+    assert "'ponds' leaves 46% of the scene empty" in caplog.text
+
+
 def test_the_background_is_sampled_only_where_it_was_surveyed(tmp_path):
     for width in (10, 12):
         boxes([(0, 0, 10, width)]).to_crs(4326).to_file(tmp_path / "district.gpkg")
