@@ -67,6 +67,12 @@ def test_points_beyond_a_map_of_things_are_refused():
         oboa.assess(houses(WEST), points(rows, cols, label=["roof"] * len(TOWN)))
 
 
+def test_a_score_by_object_says_which_side_it_takes_to_be_complete():
+    found, chessboard = houses(TOWN), houses([each for each in TOWN if sum(each[:2]) % 20 == 6])
+    assert "give that part as `extent`" in str(oboa.assess(found, chessboard, by="object"))
+    assert "`extent`" not in str(oboa.assess(found, chessboard, by="object", extent=chessboard))
+
+
 def test_both_remedies_work_as_they_are_printed():
     with pytest.raises(OboaError) as refusal:
         counts(houses(TOWN), houses(WEST).to_crs(4326))

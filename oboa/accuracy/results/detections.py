@@ -144,6 +144,12 @@ def score_objects(
         notes.append(
             f"Not scored, as the reference has none: {listing(matched.classes[each] for each in others)}."
         )
+    unsure = [sources[index].name for index in of_things if not sources[index].knows_its_ground]
+    if unsure and not survey.is_given:
+        notes.append(
+            f"All ground counts as surveyed or mapped in {listing(unsure)}. If only a part was, give that "
+            "part as `extent`."
+        )
     if beyond := np.count_nonzero(~truth.counted):
         notes.append(f"{beyond:,} objects of the reference lie off the ground compared, and are left out.")
     if left_out := np.count_nonzero(truth.trained & truth.counted):
