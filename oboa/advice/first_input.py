@@ -70,13 +70,13 @@ class FirstInputs:
         )
         return name
 
-    def ground_layers(self) -> str:
-        """The layers to segment and learn by, as a ruleset lists them."""
+    def ground_layers(self) -> list[str]:
+        """The layers to segment and learn by: the image, or those of its bands that show the ground."""
         image = self.project.scene.image
         ground = ground_bands(image)
         if air := [band for band in image.bands if band not in ground]:
             log.info(f"Left out, as showing the air more than the ground: {listing(air)}.")
-        return ", ".join(ground) if air else image.name
+        return ground if air else [image.name]
 
     def save_extent(self, outputs: Outputs) -> None:
         """Write an extent that was given as shapes to a file, since a ruleset can only name one."""

@@ -103,7 +103,8 @@ def object_size(grid: Grid) -> int:
     return int(max(wanted, _SMALLEST, min(pixels / _MOST_OBJECTS, _LARGEST)))
 
 
-def _process(project: Project, layers: str, samples: str, elevation: str, *, deep: bool) -> list[str]:
+def _process(project: Project, layers: list[str], samples: str, elevation: str, *, deep: bool) -> list[str]:
+    listed = ", ".join(layers)
     train = ["    model: cover", "    level: patches", f"    samples: {samples}"]
     if elevation:
         train.append(commented(f"    elevation: {elevation}", "height, slope and aspect"))
@@ -111,16 +112,16 @@ def _process(project: Project, layers: str, samples: str, elevation: str, *, dee
         colours = ", ".join(layer.name for layer in project.scene.picture_layers())
         train += [
             "    layers:",
-            *(f"      - {layer}" for layer in layers.split(", ")),
+            *(f"      - {layer}" for layer in layers),
             commented(f"      - embedding({colours})", "cell=16 is 4 times as quick"),
         ]
-    elif layers != "image":
-        train.append(f"    layers: [{layers}]")
+    elif layers != ["image"]:
+        train.append(f"    layers: [{listed}]")
     return [
         "# tones() makes every band count alike, and fills a band's gaps from the others.",
         "- segment:",
         "    level: patches",
-        f"    layers: tones({layers})",
+        f"    layers: tones({listed})",
         "    mean_pixels: size",
         "    shape: 0.25",
         "",

@@ -39,7 +39,7 @@ def ruleset_for(
         "process:": [
             "- segment:",
             "    level: patches",
-            f"    layers: tones({inputs.ground_layers()})",
+            f"    layers: tones({', '.join(inputs.ground_layers())})",
             f"    mean_pixels: {_clickable_size(inputs.project.scene.grid)}",
             "    shape: 0.25",
             "- export: {level: patches, to: map.gpkg, dissolve: true}",
