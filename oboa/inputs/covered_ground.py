@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 _TAG = "OBOA_MAPPED_GROUND"
-# An outline with more vertices, as round specks of cloud, would swell a file's header.
+# An outline with more vertices, such as one round every speck of cloud, would swell a file's header.
 _MOST_VERTICES = 50_000
 _PLACES_TO_JUDGE_BY, _LATTICE = 500, 24
 # A thing's spacing is its distance from its third nearest neighbour. Things reach so many spacings out.

@@ -117,7 +117,8 @@ def fit_model(
     trained = Trained(describer, blend, factors, validation, float(pixels.mean()))
     # Nearby samples share their surroundings, beside which those of any other place would seem strange.
     compared = [each.is_appearance for each in columns]
-    # So would any other height, though the map is hardly worse there.
+    # Heights are the only appearance of far reach. A map is hardly worse at other ones, so those are
+    # named as out of range, but do not make ground unlike.
     heights = [place for place, each in enumerate(columns) if each.is_appearance and each.reach == "far"]
     familiarity = Familiarity.of(training, compared, range_only=heights)
     return Model.of(training, trained, familiarity), with_priors(scores, factors)

@@ -55,7 +55,10 @@ def _find_match(scene: Scene, fitted: Tones, layers: Sequence[Layer], wanted: bo
     if len(then) < FEWEST_SHARED:
         if not wanted:
             return None
-        log.info(f"Matched {names} to the mean and deviation of the first scene, which shows other ground.")
+        log.info(
+            f"Matched {names} to the mean and deviation of the first scene, since too few of the pixels "
+            "that were kept of it lie on this one."
+        )
         centre, gain = standardising(sample_pixels(layers, scene.workspace)[0][0])
         return Match(centre, gain.astype("f4"), np.eye(fitted.count + 1, fitted.count, dtype="f4"))
 
