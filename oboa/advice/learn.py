@@ -37,7 +37,7 @@ def learn(
     field: str | None = None,
     label: str | None = None,
     background: str | None = None,
-    surveyed: Any = None,
+    surveyed: str | Path | None = None,
     dem: str | Path | None = None,
     deep: bool = False,
     bands: Sequence[str] | None = None,
@@ -57,7 +57,7 @@ def learn(
         mapping of `path` and other options of an input.
     field : the samples' field that holds the class, if that is unclear.
     label, background : the class of all polygons, in a file with no such field, and of the ground outside.
-    surveyed : polygons inside which the samples are complete, for `background`; or "all".
+    surveyed : a file of polygons inside which the samples are complete, for `background`; or "all".
     dem : an elevation model, on any grid.
     deep : whether to add what a pretrained network sees. It needs the extra `oboa[deep]`.
     bands : names for all bands, or the bands to use of a product.
@@ -78,11 +78,10 @@ def learn(
 
     outputs = Outputs(folder, project.scene.paths)
     with outputs.together():
-        for option, file in ("path", "samples.gpkg"), ("surveyed", "surveyed.gpkg"):
-            if hasattr(labelled.get(option), "to_file"):
-                with outputs.writing(file) as path:
-                    labelled[option].to_file(path)
-                labelled[option] = folder / file
+        if hasattr(labelled["path"], "to_file"):
+            with outputs.writing("samples.gpkg") as path:
+                labelled["path"].to_file(path)
+            labelled["path"] = folder / "samples.gpkg"
         inputs.save_extent(outputs)
         inputs.lines += [f"{name}:", *(f"  {line}" for line in option_lines(labelled, folder))]
         size = f"size: {object_size(project.scene.grid)}"

@@ -227,8 +227,8 @@ def test_footprints_of_one_district_are_learnt_there_and_found_everywhere(tmp_pa
     assert refused.exit_code and "--surveyed FILE" in refused.stderr
     assert command(*words, "--surveyed", "district.gpkg").exit_code == 0
     applied = oboa.apply("out", inputs={"image": "town.tif"}, out="again")
-    district = geopandas.read_file("district.gpkg")
-    oboa.learn("town.tif", "known.gpkg", label="roof", background="ground", surveyed=district, out="shapes")
-    for out in ("out", "again", "shapes"):
+    for out in ("out", "again"):
         assert np.mean((codes(tmp_path / out) == applied.ruleset.classes["roof"].code) == roofs) > 0.99
     assert command(*words, "--surveyed", "all", "--out", "all").exit_code == 0
+    with pytest.raises(oboa.OboaError, match="surveyed: expected a file name"):
+        oboa.learn("town.tif", "known.gpkg", label="roof", surveyed=geopandas.read_file("district.gpkg"))
