@@ -9,11 +9,13 @@ Dubai.
 """
 
 import json
+import re
 import sys
 import tempfile
 import time
 from functools import partial
 from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
 from unittest import mock
 
@@ -39,7 +41,7 @@ def measure() -> Parts:
         image, labels = read_scene(DUBAI / "rgb.tif").clip(1), read(DUBAI / "task/many_1.tif")
         small = write_scene(folder / "small.tif", image, DEEP_SIDE, COLOURS)
         near = write_points(folder / "near.gpkg", labels[:DEEP_SIDE, :DEEP_SIDE])
-        learn(small, near)
+        simplify_again(learn(small, near).result, 10)
         yield from _against_the_script(
             write_scene(folder / "scene.tif", image, SIDE, COLOURS),
             write_points(folder / "points.gpkg", labels),
@@ -53,6 +55,14 @@ def learn(image: Path, samples: Path) -> Run:
     """`oboa learn` into a new folder, which is the result."""
     out = Path(tempfile.mkdtemp(dir=image.parent))
     return process(*OBOA, "learn", image, samples, "--out", out)._replace(result=out)
+
+
+def simplify_again(out: Path, metres: int) -> Run:
+    """Rerun the ruleset that `oboa learn` wrote to a folder, with this `simplify` in its export."""
+    rules = out / "ruleset.yaml"
+    text = re.sub(r"(dissolve: true)(, simplify: \d+)?", rf"\1, simplify: {metres}", rules.read_text("utf-8"))
+    rules.write_text(text, "utf-8")
+    return process(*OBOA, "run", rules, "--out", out)
 
 
 def write_points(path: Path, labels: np.ndarray) -> Path:
@@ -80,11 +90,10 @@ def _against_the_script(scene: Path, points: Path) -> Parts:
     stages = json.loads(theirs.result.splitlines()[-1])
     yield f"The script's seconds: {', '.join(f'{name} {cell(each)}' for name, each in stages.items())}."
 
-    rules = ours.result / "ruleset.yaml"
-    rules.write_text(rules.read_text().replace("dissolve: true", "dissolve: true, simplify: 10"))
-    rerun = process(*OBOA, "run", rules, "--out", ours.result)
+    tolerances = count(10)
+    (reruns,) = in_turns(lambda: simplify_again(ours.result, next(tolerances)))
     yield at_most(
-        "A rerun with only `simplify` changed, of the first run", rerun.seconds / ours.seconds, 0.25
+        "A rerun with only `simplify` changed, of the first run", reruns.times_as_long_as(ours), 0.25
     )
 
 
