@@ -24,6 +24,7 @@ import os, time
 from pathlib import Path
 import numpy as np
 import oboa
+from oboa.runtime.files.claims import Claim
 
 @oboa.feature
 def process_id(objects):
@@ -33,6 +34,7 @@ def process_id(objects):
         Path(f"{width}.dies_once").unlink()
         os.kill(os.getpid(), 9)
     if Path(f"{width}.dies").exists():
+        being_written = Claim(Path("out", str(width), ".oboa-cache"))
         os.kill(os.getpid(), 9)
     if Path(f"{width}.fails").exists():
         raise ValueError("no luck")

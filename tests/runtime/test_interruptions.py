@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -94,3 +95,35 @@ def test_only_folders_that_oboa_claimed_are_cleared(tmp_path):
     assert claim.folder.is_dir()
     claim.release()
     assert [path.name for path in tmp_path.iterdir()] == [f"{PREFIX}mine"]
+
+
+@pytest.mark.parametrize("has_lock", [False, True])
+def test_a_claim_that_a_killed_process_had_only_begun_is_cleared(tmp_path, has_lock):
+    (root := tmp_path / f"{PREFIX}0123abcd").mkdir()
+    if has_lock:
+        (root / "in-use").touch()
+    clear_abandoned(tmp_path)
+    assert not leftovers(tmp_path)
+
+
+def test_a_claim_is_begun_again_if_another_run_takes_it_for_abandoned(tmp_path, monkeypatch):
+    make, roots = Path.mkdir, []
+
+    def make_and_lose_the_first(path, *arguments, **options):
+        make(path, *arguments, **options)
+        if path.name.startswith(PREFIX):
+            roots.append(path)
+            if len(roots) == 1:
+                clear_abandoned(tmp_path)
+
+    monkeypatch.setattr(Path, "mkdir", make_and_lose_the_first)
+    claim = Claim(tmp_path)
+    clear_abandoned(tmp_path)
+    assert claim.folder.is_dir() and leftovers(tmp_path) == roots[1:] == [claim.folder.parent]
+
+
+def test_a_claim_is_safe_where_locks_do_not_work(tmp_path, monkeypatch):
+    monkeypatch.setattr("oboa.runtime.files.claims._take", lambda lock: False)
+    claim = Claim(tmp_path)
+    clear_abandoned(tmp_path)
+    assert claim.folder.is_dir()

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from oboa.errors import OboaError
 from oboa.expressions.functions import registered_functions
 from oboa.project.batches.scene_job import Attempt, SceneJob, SceneRunner, attempt
+from oboa.runtime.cache import FOLDER as CACHE_FOLDER
 from oboa.runtime.files.claims import Claim, clear_abandoned
 from oboa.runtime.progress import log, track
 from oboa.runtime.workers.processes import Died, side_by_side
@@ -54,6 +55,7 @@ def attempts(
                 scene = tried[index]
                 if isinstance(found, Died):
                     clear_abandoned(scene.job.folder)
+                    clear_abandoned(scene.job.folder / CACHE_FOLDER)
                     if at_once > 1:
                         log.info(f"The process of '{scene.name}' died. It will be run again, alone.")
                         away.append(scene)

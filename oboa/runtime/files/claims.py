@@ -10,6 +10,7 @@ from typing import IO
 
 PREFIX = ".oboa-unfinished-"
 _LOCK = "in-use"
+_FURTHER_TRIES = 3
 
 
 class Claim:
@@ -26,14 +27,21 @@ class Claim:
     def __init__(self, parent: Path) -> None:
         parent.mkdir(parents=True, exist_ok=True)
         clear_abandoned(parent)
+        # Until it has its `folder`, a claim looks like one whose owner was killed, and may be cleared away.
+        for _ in range(_FURTHER_TRIES):
+            with suppress(FileNotFoundError):
+                self._begin(parent)
+                return
+        self._begin(parent)
+
+    def _begin(self, parent: Path) -> None:
         root = parent / f"{PREFIX}{secrets.token_hex(4)}"
         # On Windows, files that move out of a private folder would stay closed to their user's colleagues.
         root.mkdir(0o777 if sys.platform == "win32" else 0o700)
         lock = (root / _LOCK).open("wb", buffering=0)
         self.folder = root / "files"
         self.release = weakref.finalize(self, _remove, root, lock)
-        # Others clear a folder only if its lock file has this text. So it is safe until it is locked,
-        # and on file systems where locks do not work.
+        # Others clear files only if the lock file has this text, so they are safe where locks do not work.
         try:
             if _take(lock):
                 lock.write(b"oboa")
@@ -49,6 +57,16 @@ def clear_abandoned(parent: Path) -> None:
         with suppress(OSError), (root / _LOCK).open("r+b") as lock:
             if (root / _LOCK).stat().st_size and _take(lock):
                 _remove(root, lock)
+        if root.match(PREFIX + "[0-9a-f]" * 8):
+            _remove_if_bare(root)
+
+
+def _remove_if_bare(root: Path) -> None:
+    """An owner that was killed as it began or ended its claim has left an empty lock file, or nothing."""
+    with suppress(OSError):
+        if [(each.name, each.stat().st_size) for each in root.iterdir()] == [(_LOCK, 0)]:
+            (root / _LOCK).unlink()
+        root.rmdir()
 
 
 def _remove(root: Path, lock: IO[bytes]) -> None:
