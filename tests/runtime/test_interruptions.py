@@ -14,12 +14,14 @@ from oboa.segmentation import multiresolution
 from tests.runtime.jobs import RULES, write_job, written
 from tests.terminal import posix_signal
 
-# Stops the run once its exports are staged, and says so.
+# Stops the run once its exports are staged and its cache is written, and says so.
 PLUGIN = """
 import sys, oboa
 
 @oboa.feature
 def stall(objects):
+    for write in list(objects.scene.workspace.cache._writes.values()):
+        write.result()
     print("stalled", flush=True)
     sys.stdin.read()
 """
