@@ -14,7 +14,7 @@ import pytest
 import oboa
 from oboa.expressions import functions
 from oboa.runtime.files.claims import PREFIX
-from tests.runtime.jobs import RULES, scene_values, written
+from tests.runtime.jobs import CACHE_WRITTEN, RULES, scene_values, written
 from tests.support import write_raster
 from tests.terminal import in_a_terminal, press_ctrl_c
 
@@ -41,6 +41,7 @@ def process_id(objects):
     if Path(f"{width}.is_large").exists():
         workspace.require(2.5e9, "A large scene")
     if Path(f"{width}.stalls").exists():
+        cache_written(objects)
         Path("pid").write_text(str(os.getpid()))
         Path("pid").rename("stalled")
         time.sleep(600)
@@ -55,7 +56,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(functions, "_CUSTOM", {})
     last = "  - export: {level: patches, to: where.csv, features: [process_id]}\n"
     Path("rules.yaml").write_text(RULES + last, encoding="utf-8")
-    Path("plugin.py").write_text(PLUGIN, encoding="utf-8")
+    Path("plugin.py").write_text(CACHE_WRITTEN + PLUGIN, encoding="utf-8")
     for width in WIDTHS:
         write_raster(f"{width}.tif", scene_values((60, width), seed=width), nodata=0)
 

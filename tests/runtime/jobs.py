@@ -9,6 +9,13 @@ from scipy import ndimage
 
 from tests.support import write_raster
 
+# The start of a plugin whose process is stopped by force. A cache entry that is being written just then
+# leaves its folder to the next run, so a test that counts such folders calls this first.
+CACHE_WRITTEN = """
+def cache_written(objects):
+    for write in list(objects.scene.workspace.cache._writes.values()):
+        write.result()
+"""
 RULES = """\
 oboa: 1
 inputs:

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -11,17 +12,16 @@ import oboa
 from oboa.runtime.cache import FOLDER
 from oboa.runtime.files.claims import PREFIX, Claim, clear_abandoned
 from oboa.segmentation import multiresolution
-from tests.runtime.jobs import RULES, write_job, written
+from tests.runtime.jobs import CACHE_WRITTEN, RULES, write_job, written
 from tests.terminal import posix_signal
 
 # Stops the run once its exports are staged and its cache is written, and says so.
-PLUGIN = """
+PLUGIN = f"""{CACHE_WRITTEN}
 import sys, oboa
 
 @oboa.feature
 def stall(objects):
-    for write in list(objects.scene.workspace.cache._writes.values()):
-        write.result()
+    cache_written(objects)
     print("stalled", flush=True)
     sys.stdin.read()
 """
@@ -99,11 +99,12 @@ def test_only_folders_that_oboa_claimed_are_cleared(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == [f"{PREFIX}mine"]
 
 
-@pytest.mark.parametrize("has_lock", [False, True])
-def test_a_claim_that_a_killed_process_had_only_begun_is_cleared(tmp_path, has_lock):
+@pytest.mark.parametrize("left", [None, "in-use", "files/half.tif"])
+def test_a_claim_that_was_cut_short_as_it_began_or_ended_is_cleared(tmp_path, left):
     (root := tmp_path / f"{PREFIX}0123abcd").mkdir()
-    if has_lock:
-        (root / "in-use").touch()
+    if left:
+        (root / left).parent.mkdir(exist_ok=True)
+        (root / left).touch()
     clear_abandoned(tmp_path)
     assert not leftovers(tmp_path)
 
@@ -124,8 +125,24 @@ def test_a_claim_is_begun_again_if_another_run_takes_it_for_abandoned(tmp_path, 
     assert claim.folder.is_dir() and leftovers(tmp_path) == roots[1:] == [claim.folder.parent]
 
 
+def test_claims_that_begin_while_others_are_cleared_keep_their_locks(tmp_path):
+    def locks_lost(_):
+        lost = 0
+        for _ in range(150):
+            claim = Claim(tmp_path)
+            (claim.folder / "half.tif").touch()
+            lost += not (claim.folder.parent / "in-use").exists()
+            claim.release()
+        return lost
+
+    with ThreadPoolExecutor(3) as threads:
+        assert sum(threads.map(locks_lost, range(3))) == 0
+    clear_abandoned(tmp_path)
+    assert not leftovers(tmp_path)
+
+
 def test_a_claim_is_safe_where_locks_do_not_work(tmp_path, monkeypatch):
-    monkeypatch.setattr("oboa.runtime.files.claims._take", lambda lock: False)
+    monkeypatch.setattr("oboa.runtime.files.claims._take", lambda lock, wait=False: False)
     claim = Claim(tmp_path)
     clear_abandoned(tmp_path)
     assert claim.folder.is_dir()

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from oboa.runtime.files.claims import PREFIX
-from tests.runtime.jobs import write_job
+from tests.runtime.jobs import CACHE_WRITTEN, write_job
 from tests.terminal import in_a_terminal, posix_signal, press_ctrl_c
 
 RULES = """\
@@ -17,11 +17,12 @@ process:
   - export: {level: a, to: first.csv}
   - export: {level: a, to: last.csv, features: [endless]}
 """
-PLUGIN = """
+PLUGIN = f"""{CACHE_WRITTEN}
 import hashlib, oboa
 
 @oboa.feature
 def endless(objects):
+    cache_written(objects)
     print("started", flush=True)
     hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)
 """

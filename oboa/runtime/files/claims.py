@@ -10,7 +10,7 @@ from typing import IO
 
 PREFIX = ".oboa-unfinished-"
 _LOCK = "in-use"
-_FURTHER_TRIES = 3
+_FURTHER_TRIES = 50
 
 
 class Claim:
@@ -41,10 +41,12 @@ class Claim:
         lock = (root / _LOCK).open("wb", buffering=0)
         self.folder = root / "files"
         self.release = weakref.finalize(self, _remove, root, lock)
-        # Others clear files only if the lock file has this text, so they are safe where locks do not work.
         try:
-            if _take(lock):
+            # Others clear files only if their lock file has this text, in case locks do not work here.
+            if _take(lock, wait=True):
                 lock.write(b"oboa")
+            # Only the holder of a lock removes its file, so one that is still there now will stay.
+            (root / _LOCK).stat()
             self.folder.mkdir()
         except OSError:
             self.release()
@@ -52,42 +54,53 @@ class Claim:
 
 
 def clear_abandoned(parent: Path) -> None:
-    """Remove the claimed folders of processes that were killed."""
-    for root in parent.glob(f"{PREFIX}*"):
-        with suppress(OSError), (root / _LOCK).open("r+b") as lock:
-            if (root / _LOCK).stat().st_size and _take(lock):
-                _remove(root, lock)
-        if root.match(PREFIX + "[0-9a-f]" * 8):
-            _remove_if_bare(root)
+    """Remove the claimed folders of processes that were killed, at whatever point."""
+    for root in parent.glob(PREFIX + "[0-9a-f]" * 8):
+        with suppress(OSError):
+            _clear_if_abandoned(root)
 
 
-def _remove_if_bare(root: Path) -> None:
-    """An owner that was killed as it began or ended its claim has left an empty lock file, or nothing."""
-    with suppress(OSError):
-        if [(each.name, each.stat().st_size) for each in root.iterdir()] == [(_LOCK, 0)]:
-            (root / _LOCK).unlink()
-        root.rmdir()
+def _clear_if_abandoned(root: Path) -> None:
+    # A living claim has its lock file before and after its files, so the order of these two looks matters.
+    had_files = (root / "files").exists()
+    try:
+        lock = (root / _LOCK).open("r+b")
+    except FileNotFoundError:
+        if had_files:
+            shutil.rmtree(root)
+        else:
+            root.rmdir()
+        return
+    with lock:
+        if _take(lock) and ((root / _LOCK).stat().st_size or not (root / "files").exists()):
+            _remove(root, lock)
 
 
 def _remove(root: Path, lock: IO[bytes]) -> None:
     # The lock goes last, so that the next run finishes a removal that was cut short. On Windows, any file
     # that is still open does that.
     shutil.rmtree(root / "files", ignore_errors=True)
-    lock.close()
-    if not (root / "files").exists():
-        shutil.rmtree(root, ignore_errors=True)
+    with suppress(OSError), lock:
+        if (root / "files").exists():
+            return
+        if sys.platform == "win32":
+            lock.close()
+        (root / _LOCK).unlink()
+        # A network drive keeps a file that is still open under another name.
+        lock.close()
+        shutil.rmtree(root)
 
 
-def _take(lock: IO[bytes]) -> bool:
+def _take(lock: IO[bytes], *, wait: bool = False) -> bool:
     try:
         if sys.platform == "win32":
             import msvcrt
 
-            msvcrt.locking(lock.fileno(), msvcrt.LK_NBLCK, 1)
+            msvcrt.locking(lock.fileno(), msvcrt.LK_LOCK if wait else msvcrt.LK_NBLCK, 1)
         else:
             import fcntl
 
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
     except OSError:
         return False
     return True
