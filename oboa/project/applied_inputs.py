@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from oboa.errors import OboaError, listing, suggest
 from oboa.expressions.ruleset import InputEntry
 from oboa.inputs.rasters import RasterInput
-from oboa.project.saved.saved_inputs import put_stand_in, saved_options, saved_places
+from oboa.project.saved.saved_inputs import put_stand_in, saved_options, saved_places, saved_readings
 from oboa.ruleset.draft import Draft
 from oboa.ruleset.sections import apply_extent, open_input
 from oboa.runtime.progress import log
@@ -96,9 +97,9 @@ def _open_given(draft: Draft, name: str, record: Record, own: Record) -> None:
 
 
 def _open_earlier(draft: Draft, name: str, record: Record, folder: Path) -> bool:
-    for place in saved_places(record, folder):
+    for place, options in product(saved_places(record, folder), saved_readings(record, folder, given=False)):
         with suppress(OboaError):
-            open_input(draft, name, InputEntry(saved_options(record, given=False) | {"path": place}, Path()))
+            open_input(draft, name, InputEntry(options | {"path": place}, Path()))
             return True
     return False
 

@@ -90,6 +90,38 @@ def test_the_folder_moves_with_its_inputs_or_alone(tmp_path):
     assert oboa.open(tmp_path / "sécond {1}/out").levels["strips"]["mean(red)"].tolist() == [20, 45, 3]
 
 
+@pytest.fixture
+def surveyed(tmp_path):
+    """The folder of a job whose vector has a file of surveyed ground."""
+    (job := tmp_path / "job").mkdir()
+    write_raster(job / "image.tif", image())
+    grid = oboa.Project({"image": job / "image.tif"}).scene.grid
+    for name, shape in ("known", grid.footprint.centroid.buffer(1)), ("district", grid.footprint):
+        geopandas.GeoDataFrame(geometry=[shape], crs=grid.crs).to_file(job / f"{name}.gpkg")
+    known = {"path": job / "known.gpkg", "label": "roof", "surveyed": job / "district.gpkg"}
+    project = oboa.Project({"image": job / "image.tif", "known": known}, out=job / "out")
+    project.segment("squares", method="chessboard", size=2)
+    project.save()
+    return job
+
+
+def test_files_that_options_name_move_with_the_project(surveyed):
+    moved = surveyed.rename(surveyed.with_name("moved"))
+    paths = oboa.open(moved / "out").scene.inputs["known"].paths
+    assert [path.resolve() for path in paths] == [moved / "known.gpkg", moved / "district.gpkg"]
+
+
+def test_opening_does_not_follow_a_url_in_an_option(surveyed, monkeypatch):
+    def to_a_url(manifest, _):
+        for options in ("options", "relative_options"):
+            manifest["inputs"]["known"][options]["surveyed"] = "http://127.0.0.1:9/district.gpkg"
+
+    rewrite(surveyed / "out/project.oboa", to_a_url)
+    monkeypatch.setattr("oboa.inputs.vectors.open_vector_source", lambda *_: pytest.fail("went online"))
+    with pytest.raises(oboa.OboaError, match="a URL"):
+        oboa.open(surveyed / "out").scene.samples("known")
+
+
 def _overwrite(path):
     before = path.stat()
     write_raster(path, image() + 1)

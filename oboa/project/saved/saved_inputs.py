@@ -20,6 +20,7 @@ from oboa.inputs.vector_formats.vector_source import VectorSource
 from oboa.inputs.vectors import VectorInput
 from oboa.inputs.xarray_inputs import is_mapping
 from oboa.project.saved.format_1_inputs import holds_format_1_content
+from oboa.ruleset.sections import names_files
 from oboa.runtime.keys import key_of, unique_key
 from oboa.samples.samples import Samples
 from oboa.scene.grid import Grid
@@ -52,17 +53,22 @@ def describe_input(scene: Scene, name: str, folder: Path) -> Record:
             "path": _each_path(source, locate) if _is_local(source) else None,
             "content": _content(opened),
         }
-    return record | {"relative_path": _each_path(record["path"], partial(relative_to, folder=folder))}
+    from_folder = partial(_each_path, change=partial(relative_to, folder=folder))
+    return record | {
+        "relative_path": from_folder(record["path"]),
+        "relative_options": {option: from_folder(file) for option, file in _files(record["options"]).items()},
+    }
 
 
 def restore_input(scene: Scene, name: str, record: Record, grid: Grid, folder: Path, given: Any) -> None:
     """Add the input if it still holds what it held, or else a stand-in that refuses to be read."""
-    options = saved_options(record, given=given is not None)
+    readings = saved_readings(record, folder, given=given is not None)
     places = [given] if given is not None else saved_places(record, folder)
     # A record without "aside" is from a release that took every file as GDAL alone reads it.
-    was_raw = record["bands"] is not None and "aside" not in record
-    readings = [options, options | {"raw": True}] if was_raw else [options]
-    causes = [] if places else ["was an array, a table in memory or a URL, which a project does not hold"]
+    if record["bands"] is not None and "aside" not in record:
+        readings += [options | {"raw": True} for options in readings]
+    not_held = "was an array, a table in memory or a URL, which a project does not hold"
+    causes = [] if places and readings else [not_held]
     for place, reading in product(places, readings):
         try:
             opened = scene.open_input(name, place, **reading)
@@ -86,6 +92,17 @@ def saved_options(record: Record, *, given: bool) -> Record:
     """An input's options. It may go online only if the caller has `given` it."""
     options = record["options"] | ({"nodata": np.nan} if record["options"].get("nodata") == "nan" else {})
     return {option: each for option, each in options.items() if given or option != "online"}
+
+
+def saved_readings(record: Record, folder: Path, *, given: bool) -> list[Record]:
+    """An input's options, once for each place to look for the files that they name, such as `metadata`."""
+    options, relative = saved_options(record, given=given), record.get("relative_options", {})
+    places = {
+        option: saved_places({"path": file, "relative_path": relative.get(option, file)}, folder)
+        or ([file] if given else [])
+        for option, file in _files(options).items()
+    }
+    return [options | dict(zip(places, files, strict=True)) for files in product(*places.values())]
 
 
 def saved_places(record: Record, folder: Path) -> list[Any]:
@@ -149,6 +166,10 @@ def _is_as_noted(opened: Input, record: Record) -> bool:
 
 def _plain_option(option: str, value: Any) -> Any:
     return "nan" if option == "nodata" and np.isnan(value) else plain(value)
+
+
+def _files(options: Record) -> Record:
+    return {option: value for option, value in options.items() if value and names_files(option, value)}
 
 
 def _parts(source: Any) -> Iterable[Any]:
