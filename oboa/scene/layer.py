@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oboa.errors import listing
-from oboa.runtime.blocks import Raster, Shape, Window, blocks
+from oboa.runtime.blocks import BLOCK, Raster, Shape, Window, blocks
 from oboa.runtime.keys import unique_key
 from oboa.runtime.workspace import Workspace
 from oboa.scene.pixel_mask import PixelMask
@@ -118,26 +118,31 @@ def values_at(
     cols: np.ndarray,
     dtype: type,
     workspace: Workspace | None = None,
+    side: int = BLOCK,
 ) -> np.ndarray:
-    """Pick single pixels out of whatever `reader` serves, block by block; on workers, if given any."""
-    windows = blocks(shape)
+    """Pick single pixels out of the band or bands that `reader` serves; on workers, if given any.
+
+    Only the squares of this `side` that hold one are read.
+    """
+    windows = blocks(shape, side, side)
     height, width = windows[0].shape
     block_of = rows // height * -(-shape[1] // width) + cols // width
     order = np.argsort(block_of, kind="stable")
     used, starts = np.unique(block_of[order], return_index=True)
-    values: np.ndarray = np.empty(len(rows), dtype)
     picks = [
         (windows[block], rows[members], cols[members])
         for block, members in zip(used, np.split(order, starts[1:]), strict=False)
     ]
     parts = workspace.map(_pick, picks, reader) if workspace else (_pick(pick, reader) for pick in picks)
-    values[order] = np.concatenate([values[:0], *parts])
+    picked = np.concatenate(list(parts) or [np.empty(0)], axis=-1)
+    values: np.ndarray = np.empty(picked.shape, dtype)
+    values[..., order] = picked
     return values
 
 
 def _pick(pick: tuple[Window, np.ndarray, np.ndarray], reader: Callable[[Window], np.ndarray]) -> np.ndarray:
     window, rows, cols = pick
-    return reader(window)[rows - window.top, cols - window.left]
+    return reader(window)[..., rows - window.top, cols - window.left]
 
 
 def _read_mask(mask: PixelMask, window: Window) -> np.ndarray:

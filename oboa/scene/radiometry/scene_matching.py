@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from oboa.errors import listing
-from oboa.runtime.blocks import Window
 from oboa.runtime.keys import key_of
 from oboa.runtime.progress import log
 from oboa.runtime.workers.blas import one_blas_thread
@@ -90,7 +89,9 @@ def _on_shared_ground(scene: Scene, fitted: Tones, layers: Sequence[Layer]) -> t
     # An extent may hold too few anchors, or only one cover, so the image's own bands are read beyond it.
     if scene.grid.whole and all(_is_band_of(scene.image, layer) for layer in layers):
         places, then = fitted.anchors.on(scene.image.grid)
-        bands = _bands_at(scene, [layer.name for layer in layers], places)
+        read = partial(scene.image.excerpt, workspace=scene.workspace, bands=[each.name for each in layers])
+        bands = values_at(read, scene.image.grid.shape, places[:, 0], places[:, 1], float, side=_WINDOW)
+        bands = bands.reshape(len(layers), len(places))
     else:
         places, then = fitted.anchors.on(scene.grid)
         pick = partial(values_at, shape=scene.grid.shape, rows=places[:, 0], cols=places[:, 1], dtype=float)
@@ -101,15 +102,3 @@ def _on_shared_ground(scene: Scene, fitted: Tones, layers: Sequence[Layer]) -> t
 
 def _is_band_of(image: RasterInput, layer: Layer) -> bool:
     return layer.name in image.bands and {origin.input for origin in layer.origins} == {image.name}
-
-
-def _bands_at(scene: Scene, names: Sequence[str], places: np.ndarray) -> np.ndarray:
-    """A row for each of these bands, at places on the whole image. Only windows that hold one are read."""
-    bands = np.empty((len(names), len(places)))
-    corners, window_of = np.unique(places // _WINDOW * _WINDOW, axis=0, return_inverse=True)
-    for index, (top, left) in enumerate(corners.tolist()):
-        inside = window_of.ravel() == index
-        window = Window(top, left, top + _WINDOW, left + _WINDOW).clipped(scene.image.grid.shape)
-        rows, cols = (places[inside] - (top, left)).T
-        bands[:, inside] = scene.image.excerpt(window, scene.workspace, names)[:, rows, cols]
-    return bands
