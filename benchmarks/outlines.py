@@ -72,6 +72,8 @@ def _finishing(scene: Segmented) -> Parts:
             project.export("objects", to=next(names), **options)
             return len(project.levels["objects"])
 
+        # Smoothing's kernels may not have been compiled yet.
+        export(whole, {"smooth": 15})
         outlines = polygons(scene.labels, scene.objects, scene.grid, Workspace())
         by_geos, *found = in_turns(
             partial(shapely.coverage_simplify, outlines, 15),

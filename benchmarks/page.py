@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+from llvmlite.binding import get_host_cpu_name
 
 from benchmarks.measuring import PATIENCE_SECONDS, REPEATS
 from oboa.runtime.memory.machine import usable_cores
@@ -141,7 +142,8 @@ def rewrite(path: Path, name: str, text: str) -> None:
 def hardware() -> str:
     listing = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", listing.read_text("utf-8")) if listing.exists() else None
-    return f"{usable_cores()} cores of {model[1] if model else platform.processor()}"
+    # A virtual machine may give one name to several generations.
+    return f"{usable_cores()} cores of {model[1] if model else platform.processor()} ({get_host_cpu_name()})"
 
 
 def _verdict(body: str) -> str:

@@ -3,6 +3,9 @@
 `oboa.multiresolution` on pixels in memory. SLIC gets float32, with which it is fastest, and is asked for as
 many segments as bring it closest to oboa's count. The goal is 10 times its speed. The hard images have
 1,536 x 1,536 px and four bands, and run on one worker.
+
+The ratios depend on the processor. An older EPYC (znver3, without AVX-512) gives 6.7 on Virginia, 11.2 on
+NEON, 8.6 on NAIP and 11.4 on Slovenia, so there NAIP misses the goal too.
 """
 
 from functools import partial
