@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -97,10 +96,13 @@ def _open_given(draft: Draft, name: str, record: Record, own: Record) -> None:
 
 
 def _open_earlier(draft: Draft, name: str, record: Record, folder: Path) -> bool:
-    for place, options in product(saved_places(record, folder), saved_readings(record, folder, given=False)):
-        with suppress(OboaError):
-            open_input(draft, name, InputEntry(options | {"path": place}, Path()))
-            return True
+    readings = saved_readings(record, folder, given=False)
+    for place in saved_places(record, folder):
+        # No content is compared here, so an input at its old place first takes the files that it had there.
+        for options in reversed(readings) if place == record["path"] else readings:
+            with suppress(OboaError):
+                open_input(draft, name, InputEntry(options | {"path": place}, Path()))
+                return True
     return False
 
 

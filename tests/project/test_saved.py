@@ -111,6 +111,15 @@ def test_files_that_options_name_move_with_the_project(surveyed):
     assert [path.resolve() for path in paths] == [moved / "known.gpkg", moved / "district.gpkg"]
 
 
+@pytest.mark.parametrize("use", [oboa.open, lambda saved: oboa.apply(saved, out=saved.with_name("applied"))])
+def test_an_input_that_has_not_moved_takes_no_namesake_of_its_other_files(surveyed, use):
+    other = surveyed.with_name("other")
+    shutil.copytree(surveyed / "out", other / "out")
+    shutil.copy(surveyed / "known.gpkg", other / "district.gpkg")
+    paths = use(other / "out").scene.inputs["known"].paths
+    assert list(paths) == [surveyed / "known.gpkg", surveyed / "district.gpkg"]
+
+
 def test_opening_does_not_follow_a_url_in_an_option(surveyed, monkeypatch):
     def to_a_url(manifest, _):
         for options in ("options", "relative_options"):
