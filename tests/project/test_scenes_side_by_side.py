@@ -127,11 +127,15 @@ def test_deaths_failures_and_large_scenes_cost_no_other_scene():
 
 @pytest.mark.parametrize("stop", [press_ctrl_c, subprocess.Popen.kill])
 def test_a_stopped_batch_ends_its_processes_and_is_resumed(stop):
+    def done():
+        # A record is empty for a moment, and would then not count.
+        return sum(path.stat().st_size > 0 for path in Path("out").glob("*/.oboa-done.json"))
+
     Path("64.stalls").touch()
     options = ["--each", "image=*.tif", "--plugin", "plugin.py", "--memory", "4GB", "--workers"]
     command = [sys.executable, "-m", "oboa", "run", "rules.yaml", *options]
     with in_a_terminal([*command, "2"], stderr=subprocess.PIPE) as batch:
-        while not (Path("stalled").exists() and len(list(Path("out").glob("*/.oboa-done.json"))) == 3):
+        while not (Path("stalled").exists() and done() == 3):
             assert batch.poll() is None
             time.sleep(0.05)
         stop(batch)

@@ -18,6 +18,10 @@ from tests.terminal import posix_signal
 # Stops the run once its exports are staged and its cache is written, and says so.
 PLUGIN = f"""{CACHE_WRITTEN}
 import sys, oboa
+from oboa.runtime import stopping
+
+# On a busy machine, the run may need longer to clear up by itself.
+stopping._SECONDS_OF_GRACE = 20
 
 @oboa.feature
 def stall(objects):

@@ -29,7 +29,8 @@ class Claim:
         clear_abandoned(parent)
         # Until it has its `folder`, a claim looks like one whose owner was killed, and may be cleared away.
         for _ in range(_FURTHER_TRIES):
-            with suppress(FileNotFoundError):
+            # Windows denies access to a folder that is being removed.
+            with suppress(FileNotFoundError, PermissionError):
                 self._begin(parent)
                 return
         self._begin(parent)
