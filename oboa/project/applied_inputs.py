@@ -12,7 +12,7 @@ import numpy as np
 from oboa.errors import OboaError, listing, suggest
 from oboa.expressions.ruleset import InputEntry
 from oboa.inputs.rasters import RasterInput
-from oboa.project.saved.saved_inputs import put_stand_in, saved_options, saved_places, saved_readings
+from oboa.project.saved.saved_inputs import put_stand_in, saved_options, saved_readings
 from oboa.ruleset.draft import Draft
 from oboa.ruleset.sections import apply_extent, open_input
 from oboa.runtime.progress import log
@@ -96,13 +96,10 @@ def _open_given(draft: Draft, name: str, record: Record, own: Record) -> None:
 
 
 def _open_earlier(draft: Draft, name: str, record: Record, folder: Path) -> bool:
-    readings = saved_readings(record, folder, given=False)
-    for place in saved_places(record, folder):
-        # No content is compared here, so an input at its old place first takes the files that it had there.
-        for options in reversed(readings) if place == record["path"] else readings:
-            with suppress(OboaError):
-                open_input(draft, name, InputEntry(options | {"path": place}, Path()))
-                return True
+    for place, options in saved_readings(record, folder):
+        with suppress(OboaError):
+            open_input(draft, name, InputEntry(options | {"path": place}, Path()))
+            return True
     return False
 
 

@@ -111,7 +111,27 @@ def test_files_that_options_name_move_with_the_project(surveyed):
     assert [path.resolve() for path in paths] == [moved / "known.gpkg", moved / "district.gpkg"]
 
 
-@pytest.mark.parametrize("use", [oboa.open, lambda saved: oboa.apply(saved, out=saved.with_name("applied"))])
+opened_or_applied = pytest.mark.parametrize(
+    "use", [oboa.open, lambda saved: oboa.apply(saved, out=saved.with_name("applied"))]
+)
+
+
+@opened_or_applied
+def test_the_suns_angles_move_with_the_project(tmp_path, use):
+    (job := tmp_path / "job").mkdir()
+    (job / "MTL.txt").write_text("SUN_AZIMUTH = 150\nSUN_ELEVATION = 30\n", encoding="utf-8")
+    flat = write_raster(job / "flat.tif", np.full((4, 4), 10.0))
+    project = oboa.Project(
+        {"band": {"path": flat, "metadata": job / "MTL.txt"}, "dem": flat}, out=job / "out"
+    )
+    project.segment("squares", method="chessboard", size=4)
+    project.save()
+    moved = job.rename(tmp_path / "moved")
+    # On flat ground, the cosine of the sun's incidence is the sine of its elevation.
+    assert use(moved / "out").levels["squares"]["mean(illumination(dem))"].tolist() == pytest.approx([0.5])
+
+
+@opened_or_applied
 def test_an_input_that_has_not_moved_takes_no_namesake_of_its_other_files(surveyed, use):
     other = surveyed.with_name("other")
     shutil.copytree(surveyed / "out", other / "out")

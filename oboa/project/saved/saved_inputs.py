@@ -62,14 +62,13 @@ def describe_input(scene: Scene, name: str, folder: Path) -> Record:
 
 def restore_input(scene: Scene, name: str, record: Record, grid: Grid, folder: Path, given: Any) -> None:
     """Add the input if it still holds what it held, or else a stand-in that refuses to be read."""
-    readings = saved_readings(record, folder, given=given is not None)
-    places = [given] if given is not None else saved_places(record, folder)
+    readings = saved_readings(record, folder, given)
     # A record without "aside" is from a release that took every file as GDAL alone reads it.
     if record["bands"] is not None and "aside" not in record:
-        readings += [options | {"raw": True} for options in readings]
+        readings = [(place, options | raw) for place, options in readings for raw in ({}, {"raw": True})]
     not_held = "was an array, a table in memory or a URL, which a project does not hold"
-    causes = [] if places and readings else [not_held]
-    for place, reading in product(places, readings):
+    causes = [] if readings else [not_held]
+    for place, reading in readings:
         try:
             opened = scene.open_input(name, place, **reading)
         except OboaError as error:
@@ -94,23 +93,29 @@ def saved_options(record: Record, *, given: bool) -> Record:
     return {option: each for option, each in options.items() if given or option != "online"}
 
 
-def saved_readings(record: Record, folder: Path, *, given: bool) -> list[Record]:
-    """An input's options, once for each place to look for the files that they name, such as `metadata`."""
-    options, relative = saved_options(record, given=given), record.get("relative_options", {})
+def saved_readings(record: Record, folder: Path, given: Any = None) -> list[tuple[Any, Record]]:
+    """Each place to try for an input, with options that locate its other files, such as `metadata`."""
+    is_given, relative = given is not None, record.get("relative_options", {})
+    options = saved_options(record, given=is_given)
     places = {
-        option: saved_places({"path": file, "relative_path": relative.get(option, file)}, folder)
-        or ([file] if given else [])
+        option: _places(file, relative.get(option, file), folder) or ([file] if is_given else [])
         for option, file in _files(options).items()
     }
-    return [options | dict(zip(places, files, strict=True)) for files in product(*places.values())]
+    choices = [options | dict(zip(places, files, strict=True)) for files in product(*places.values())]
+    return [
+        (place, choice)
+        for place in ([given] if is_given else _places(record["path"], record["relative_path"], folder))
+        # An input at its old place first takes the files that it had there, and not their namesakes.
+        for choice in (choices[::-1] if not is_given and place == record["path"] else choices)
+    ]
 
 
-def saved_places(record: Record, folder: Path) -> list[Any]:
-    """Where to look for an input. A file from elsewhere must not make oboa go online, so never at a URL."""
-    beside = _each_path(record["relative_path"], partial(locate, folder=folder))
+def _places(path: Any, relative: Any, folder: Path) -> list[Any]:
+    """Where to look for a file. A project from elsewhere must not make oboa go online, so never at a URL."""
+    beside = _each_path(relative, partial(locate, folder=folder))
     # An input that has not moved keeps its spelling, and with it its keys, so that saved fits serve again.
-    moved = _each_path(beside, os.path.realpath) != _each_path(record["path"], os.path.realpath)
-    return list(filter(_is_local, [beside, record["path"]] if moved else [record["path"]]))
+    moved = _each_path(beside, os.path.realpath) != _each_path(path, os.path.realpath)
+    return list(filter(_is_local, [beside, path] if moved else [path]))
 
 
 def put_stand_in(scene: Scene, name: str, record: Record, grid: Grid, message: str) -> None:
