@@ -68,16 +68,19 @@ def estimate(
         margins[:, index] = (
             units.share_margin(agrees, on_map),
             units.share_margin(agrees, in_reference),
-            units.margin(units.ratio(in_reference)[1]),
+            units.class_margin(in_reference),
         )
     users_ci95, producers_ci95, share_ci95 = margins
+    overall_ci95 = units.share_margin(agrees, np.ones_like(agrees)) if sampled else np.nan
+    # Without an error, kappa has no variance either, so it takes the doubt of the overall accuracy.
+    kappa_ci95 = units.margin(kappa_variance) if errors.any() else divide(overall_ci95, chance_disagreement)
     return Figures(
         proportions=proportions,
         overall=float(matrix.trace() / matrix.sum()),
-        overall_ci95=units.share_margin(agrees, np.ones_like(agrees)) if sampled else np.nan,
+        overall_ci95=overall_ci95,
         kappa=kappa,
         kappa_variance=kappa_variance,
-        kappa_ci95=float(units.margin(kappa_variance)) if sampled else np.nan,
+        kappa_ci95=float(kappa_ci95) if sampled else np.nan,
         quantity_disagreement=float(np.abs(committed - omitted).sum() / 2),
         allocation_disagreement=float(np.minimum(committed, omitted).sum()),
         users=divide(correct, rows),

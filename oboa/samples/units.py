@@ -14,6 +14,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 Z_95 = 1.96
+# Rounding leaves less than this of a variance of 0.
+_NO_VARIANCE = 1e-24
 
 
 def divide(numerator: ArrayLike, denominator: ArrayLike) -> Any:
@@ -96,6 +98,17 @@ class Units:
         if share in (0, 1):
             return min(1, 3 / self.where(among).draws)
         return float(self.margin(variance))
+
+    def class_margin(self, members: np.ndarray) -> float:
+        """The margin on the share of all units that are members of a class.
+
+        The variance is 0 if no stratum mixes members with others. Yet 3/n of either may be wrongly so.
+        """
+        share, variance = self.ratio(members)
+        if not variance < _NO_VARIANCE:
+            return float(self.margin(variance))
+        sides = [(share, members), (1 - share, ~members)]
+        return max(part * self.share_margin(side, side) for part, side in sides if side.any())
 
     def _variance(self, influence: np.ndarray) -> float:
         """The variance of the weighted total of a value whose estimated total is zero."""

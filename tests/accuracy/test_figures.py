@@ -141,3 +141,13 @@ def test_a_class_with_no_errors_still_has_an_interval():
     result = oboa.assess_matrix([[30, 0], [5, 15]])
     assert (result.users_ci95[0], result.producers_ci95[1]) == pytest.approx((3 / 30, 3 / 15))
     assert oboa.assess_matrix([[30, 0], [0, 30]]).overall_ci95 == pytest.approx(3 / 60)
+
+
+def test_a_sample_without_an_error_leaves_kappa_and_areas_in_doubt():
+    result = oboa.assess_matrix([[30, 0], [0, 10]], mapped_area=[900, 100])
+    # 3 in 30 of the large class may belong to the small one, which outweighs 3 in 10 the other way.
+    assert result.area_ci95 == pytest.approx([90, 90])
+    assert result.kappa_ci95 == pytest.approx(3 / 40 / (1 - 0.9**2 - 0.1**2))
+    assert oboa.assess_matrix([[30, 0], [0, 10]]).kappa_ci95 == pytest.approx(
+        3 / 40 / (1 - 0.75**2 - 0.25**2)
+    )
