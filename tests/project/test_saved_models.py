@@ -11,6 +11,7 @@ import pytest
 import oboa
 from oboa.classification.models.model import Model
 from oboa.runtime.storable import pack, unpack
+from tests.classification.learned.farmland import all_scores, farmland, patches, plots
 from tests.project.test_saved import npy, rewrite
 
 FORMAT_2 = Path(__file__).parent / "format_2"
@@ -122,3 +123,35 @@ def test_a_file_with_a_damaged_model_is_refused(folder, change):
     for read in (oboa.open, oboa.apply):
         with pytest.raises(oboa.OboaError, match="is damaged"):
             read(folder, out=folder / "other")
+
+
+def test_a_file_with_too_few_scores_is_refused(folder):
+    rewrite(
+        folder / "project.oboa",
+        lambda _, members: members.update({"scores/0.npy": npy(np.ones((2, 3), "f4"))}),
+    )
+    with pytest.raises(oboa.OboaError, match="is damaged"):
+        oboa.open(folder)
+
+
+RESHAPINGS = {
+    "none": lambda project: None,
+    "slight": lambda project: project.merge("patches", where="x < 12"),
+    "whole": lambda project: project.merge("patches"),
+}
+
+
+@pytest.mark.parametrize("before", RESHAPINGS)
+@pytest.mark.parametrize("after", ["none", "whole"])
+def test_scores_are_the_same_in_a_reopened_project_even_without_its_inputs(tmp_path, before, after):
+    image, truth = farmland()
+    project = patches(image, plots(truth), out=tmp_path)
+    project.train("patches", model="cover", samples="plots")
+    project.classify("patches", by="cover")
+    RESHAPINGS[before](project)
+    reopened = oboa.open(oboa.open(project.save()).save())
+    for each in (project, reopened):
+        RESHAPINGS[after](each)
+    np.testing.assert_array_equal(all_scores(reopened), all_scores(project))
+    reopened.classify("patches", by="cover")
+    assert [samples.name for samples in reopened.levels["patches"].trained_on] == ["plots"]

@@ -49,7 +49,6 @@ class Trained(Learner):
     Attributes
     ----------
     factors : what each label's score is multiplied by, to trade its share of the samples for its prior.
-    object_pixels : the mean size of the objects that it was trained on.
     """
 
     kind = "trained"
@@ -58,7 +57,6 @@ class Trained(Learner):
     blend: Blend
     factors: np.ndarray
     validation: Validation
-    object_pixels: float
 
     def __post_init__(self) -> None:
         require_array(self.factors, np.float32, len(self.validation.confusion))
@@ -114,7 +112,7 @@ def fit_model(
 
     scores, pixels = scorer.scores(blend, labels)[0], objects.partition.extent.pixels
     factors = _prior_factors(recipe.priors, samples, examples, scores, pixels * chosen)
-    trained = Trained(describer, blend, factors, validation, float(pixels.mean()))
+    trained = Trained(describer, blend, factors, validation)
     # Nearby samples share their surroundings, beside which those of any other place would seem strange.
     compared = [each.is_appearance for each in columns]
     # Heights are the only appearance of far reach. A map is hardly worse at other ones, so those are

@@ -29,13 +29,13 @@ from oboa.samples.samples import Samples, find_label
 from oboa.scene.radiometry.scene_matching import matched
 from oboa.scene.scene import Scene
 
-# A model is not let loose on objects that are this many times as large, or as small, as those it knows.
-_OTHER_SIZE = 1.5
 # Explanations show so many of an object's own values, on levels whose memory can spare them.
 _MOST_PLAIN_INPUTS, _MOST_OBJECTS_WITH_INPUTS = 16, 500_000
 
 
-class _Scored(NamedTuple):
+class Scored(NamedTuple):
+    """A model's scores, and the objects that they are for."""
+
     partition: Partition
     scores: np.ndarray
     # The keys of the fits and samples behind them, which assessments leave out.
@@ -59,17 +59,20 @@ def train_model(name: str, recipe: Recipe, objects: Objects, samples: Samples, c
         held = objects.scene.workspace.cache.remembered(("described", ingredients, *ingredients.bands), Memo)
         model = fits.fit(name, (ingredients, chosen), fit, [samples])
     scores = _level_scores(model, ingredients, objects, *made)
-    _scored_by(objects.scene)[model.key] = _Scored(objects.partition, scores, sources)
+    scored_by(objects.scene)[model.key] = Scored(objects.partition, scores, sources)
     objects.network.changed()
     return model
 
 
+def trained_models(scene: Scene) -> dict[str, Model]:
+    """The latest model that `train` has made under each name."""
+    models = scene.fits.of_kind(Model)
+    return {name: model for name, model in models.items() if isinstance(model.learner, Trained)}
+
+
 def model_labels(scene: Scene, name: str) -> tuple[str, ...]:
     """The labels of a trained model, or of one that an earlier step will train; none if yet unknown."""
-    fitted = {
-        own: each for own, each in scene.fits.of_kind(Model).items() if isinstance(each.learner, Trained)
-    }
-    known = {own: model.labels for own, model in fitted.items()} | dict(scene.ruleset.models)
+    known = {own: model.labels for own, model in trained_models(scene).items()} | dict(scene.ruleset.models)
     if name not in known:
         hint = suggest(name, known) if known else "Make it first, with a train step."
         raise OboaError(f"unknown model '{name}'. {hint}")
@@ -79,8 +82,7 @@ def model_labels(scene: Scene, name: str) -> tuple[str, ...]:
 def scores_of(objects: Objects, name: str) -> np.ndarray:
     """A row per object and a column per label. The row is NaN where there was nothing to go by."""
     model_labels(objects.scene, name)
-    scored = _scored_by(objects.scene).get(objects.scene.fits[name].key)
-    partition, scores, sources = scored or _scored_again(objects, name)
+    partition, scores, sources = scored_by(objects.scene)[objects.scene.fits[name].key]
     objects.scene.fits.note(sources)
     if partition.key == objects.partition.key:
         return scores
@@ -133,7 +135,7 @@ def uncertainty(objects: Objects, model: str) -> np.ndarray:
     return 1 - (best - second)
 
 
-def _scored_by(scene: Scene) -> dict[str, _Scored]:
+def scored_by(scene: Scene) -> dict[str, Scored]:
     """What each model has scored, by the model's key."""
     return scene.cached("scored objects", dict)
 
@@ -162,20 +164,3 @@ def _level_scores(
         layer = partition.as_layer(unlike[0])
         add_unlike_ground(objects.scene.fits, model, Unlikeness(*unlike), partition.extent.pixels, layer)
     return scores
-
-
-def _scored_again(objects: Objects, name: str) -> _Scored:
-    """A reopened project holds the model but not its scores, so they are worked out from the inputs."""
-    model = objects.scene.fits[name]
-    recipe = model.learner.describer.recipe
-    objects = objects.on_level(recipe.level)
-    growth = objects.partition.extent.pixels.mean() / model.learner.object_pixels
-    if not 1 / _OTHER_SIZE < growth < _OTHER_SIZE:
-        raise OboaError(
-            f"The objects of '{recipe.level}' have been reshaped since '{name}' was trained, so a reopened "
-            "project cannot score them. Ask for the scores in the ruleset, and run it again."
-        )
-    with objects.scene.fits.tracing() as sources:
-        scores = _level_scores(model, ingredients_of(recipe, objects), objects)
-    scored = _scored_by(objects.scene)[model.key] = _Scored(objects.partition, scores, sources)
-    return scored

@@ -26,6 +26,7 @@ from oboa.project.saved.saved_objects import restore_objects
 from oboa.project.saved.saved_process import restored_process, with_definitions
 from oboa.project.saved.saved_results import restored_result
 from oboa.project.saved.saved_samples import restore_samples
+from oboa.project.saved.saved_scores import restore_scores
 from oboa.scene.grid import Grid
 
 Record = dict[str, Any]
@@ -70,6 +71,7 @@ def open(
         learnt_from = {name: frozenset(keys) for name, keys in manifest.get("learnt_from", {}).items()}
         project.ruleset = replace(with_definitions(project.draft(), manifest), learnt_from=learnt_from)
         restore_objects(archive, manifest, project.network, grid, project.workspace)
+        restore_scores(archive, manifest, project.scene, project.network, grid)
         restore_samples(archive, manifest["samples"], project.scene)
         project.history += [StepRecord(**record) for record in manifest["steps"]]
         project.fits.step = len(project.history) - 1

@@ -20,6 +20,7 @@ from oboa.project.saved.saved_objects import write_objects
 from oboa.project.saved.saved_process import ProcessStep, definitions_of, process_record
 from oboa.project.saved.saved_results import result_record
 from oboa.project.saved.saved_samples import write_samples
+from oboa.project.saved.saved_scores import write_scores
 from oboa.runtime.files.outputs import Outputs
 from oboa.scene.scene import Scene
 
@@ -59,6 +60,7 @@ def save_project(project: Saveable) -> Path:
             "process": process_record(project.process),
             "fits": write_fits(archive, scene.fits),
             **write_objects(archive, project.network, grid),
+            "scores": write_scores(archive, scene, project.network),
             "samples": write_samples(archive, scene),
             "results": {name: result_record(result) for name, result in project.results.items()},
         }
