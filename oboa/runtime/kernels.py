@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import secrets
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -16,7 +17,7 @@ from oboa.runtime.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# The releases of numba whose private cache `_load_quickly` and `_save_if_possible` are known to fit.
+# The releases of numba whose private cache the functions below are known to fit.
 _QUICK_LOADING = (0, 60) <= numba.version_info.short <= (0, 68)
 
 _IMPORT = re.compile(r"^from (\S+) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -34,6 +35,7 @@ def kernel(function: Function, **options: Any) -> Function:
         if _QUICK_LOADING:
             _load_quickly(compiled._cache)
             _save_if_possible(compiled._cache)
+            _save_apart(compiled._cache._cache_file)
     except RuntimeError:  # No folder can be written, as in a container whose user has no home.
         compiled = numba.njit(function, **options)
     function.__qualname__ = compiled.__qualname__ = name
@@ -92,6 +94,16 @@ def _save_if_possible(stored: Any) -> None:
             _say_not_kept(stored.cache_path)
 
     stored.save_overload = save_or_say
+
+
+def _save_apart(files: Any) -> None:
+    """Number a kernel's files at random.
+
+    numba takes the first free number, with no lock. Two processes that compile a kernel for different types
+    or processors could take the same, and one would load the other's code from then on.
+    """
+    name_of = files._data_name
+    files._data_name = lambda _: name_of(secrets.randbelow(10**6))
 
 
 @cache

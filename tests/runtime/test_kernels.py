@@ -35,6 +35,21 @@ def test_a_kernel_that_cannot_be_saved_still_runs_and_names_the_remedy(monkeypat
     assert "a short path" in caplog.text
 
 
+def test_two_processes_that_save_at_once_do_not_get_each_others_code(tmp_path, monkeypatch):
+    def halve(x):
+        return x / 2
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    kernels.kernel(halve)(2.5)
+    (index,) = tmp_path.rglob("*.nbi")
+    # The second has not seen the first one's index, which then replaces its own.
+    first = index.rename(tmp_path / "first")
+    kernels.kernel(halve)(2)
+    first.replace(index)
+    later = kernels.kernel(halve)
+    assert later(2.5) == 1.25 and later.stats.cache_hits
+
+
 def test_kept_kernels_load_without_the_compiler(tmp_path):
     (tmp_path / "loops.py").write_text(
         "import numpy\nfrom oboa.runtime.kernels import kernel\n"
