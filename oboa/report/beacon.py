@@ -16,6 +16,9 @@ SECONDS_BETWEEN_BEATS = 1.0
 
 _EDITION = re.compile(rb'<meta name="edition" content="(\w+)">')
 _HEAD_BYTES = 500
+# Chromium takes a file's size before it opens it, and would cut short a beacon that has just grown.
+_BEACON_BYTES = 4096
+_MOST_PLACES = 3
 
 
 def announce(folder: Path, state: str = "done", places: Sequence[str] = ()) -> None:
@@ -35,9 +38,9 @@ def announce(folder: Path, state: str = "done", places: Sequence[str] = ()) -> N
         if not edition:
             (folder / BEACON).unlink(missing_ok=True)
             return
-        news = {"edition": edition[1].decode(), "state": state, "places": list(places), "beat": beat}
+        news = {"edition": edition[1].decode(), "state": state, "places": places[:_MOST_PLACES], "beat": beat}
         try:
-            staged.write_text(f"hearNews({json.dumps(news)});\n", encoding="utf-8")
+            staged.write_text(f"hearNews({json.dumps(news)});".ljust(_BEACON_BYTES), encoding="utf-8")
             patiently(staged.replace, folder / BEACON)
         finally:
             staged.unlink(missing_ok=True)

@@ -19,7 +19,7 @@ class Visit:
         self.complaints, self.requests = [], []
         self._folder = path.parent.as_uri()
         self.page.on("console", lambda message: self.complaints.append(message.text))
-        self.page.on("pageerror", lambda error: self.complaints.append(error.stack))
+        self.page.on("pageerror", lambda error: self.complaints.append(error.stack or error.message))
         self.page.on("dialog", lambda dialog: (self.complaints.append(dialog.message), dialog.dismiss()))
         self.page.on("request", self._note)
         self.page.goto(path.as_uri())

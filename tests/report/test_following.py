@@ -77,3 +77,11 @@ def test_a_watcher_does_not_bring_a_deleted_folder_back(tmp_path):
     (tmp_path / "out").rename(tmp_path / "moved")
     runs.close()
     assert not (tmp_path / "out").exists()
+
+
+def test_a_beacon_keeps_its_size_whatever_it_says(tmp_path):
+    run_strips(tmp_path)
+    size = (tmp_path / "out" / BEACON).stat().st_size
+    announce(tmp_path / "out", "failed", [f"strips.yaml:{line}" for line in range(1000)])
+    beacon = (tmp_path / "out" / BEACON).read_bytes()
+    assert len(beacon) == size and b"strips.yaml:2" in beacon

@@ -41,7 +41,7 @@ function statusOf(news, isAlive, isSilent, isCurrent) {
   const hasStopped = news.state === "stopped" || isSilent;
   if (hasStopped) return [isAlive ? "Not live: the watcher has stopped" : "", true];
   if (news.state === "failed") {
-    const places = news.places.length ? ` at ${news.places.slice(0, 3).join(", ")}` : "";
+    const places = news.places.length ? ` at ${news.places.join(", ")}` : "";
     return [`Out of date: the last save failed${places}. The terminal says why`, true];
   }
   return [isAlive ? { running: "Running…", watching: "Live" }[news.state] : "", false];
