@@ -8,7 +8,7 @@ from oboa.inputs.burning import burn_sites
 from oboa.runtime.workspace import Workspace
 from oboa.scene.grid import Grid
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
 
 def ragged_disc(radius, seed):

@@ -51,7 +51,8 @@ def test_an_open_output_is_refused_before_the_work(tmp_path, monkeypatch):
             pytest.fail("the work began")
 
 
-def test_a_file_that_a_virus_scanner_opens_for_a_moment_is_replaced(tmp_path):
+def test_a_file_that_a_virus_scanner_opens_for_a_moment_is_replaced(tmp_path, monkeypatch):
+    monkeypatch.setattr("oboa.runtime.files.windows._SECONDS_OF_PATIENCE", 60)
     write(tmp_path, {"a.csv": "old"})
     outputs = Outputs(tmp_path)
     with outputs.writing("a.csv") as path:

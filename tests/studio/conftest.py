@@ -35,10 +35,15 @@ def tab(request, tmp_path_factory):
         yield opened_tab
 
 
+@pytest.fixture(scope="module")
+def allowed():
+    """It outlives a test, since a request of the page before may be reported late."""
+    return ["data:"]
+
+
 @pytest.fixture
-def window(tab):
+def window(tab, allowed):
     """Opens a studio's page. Any error of its scripts, or request to another address, fails the test."""
-    allowed = ["data:"]
 
     def open_page(address):
         allowed.append(address)

@@ -56,7 +56,7 @@ class ChromiumTab:
     def __init__(self, page):
         self.errors, self.requests, self._page = [], [], page
         page.set_default_timeout(120_000)
-        page.on("pageerror", lambda error: self.errors.append(error.stack))
+        page.on("pageerror", lambda error: self.errors.append(error.stack or error.message))
         page.on("request", lambda request: self.requests.append(request.url))
         self.goto, self.press, self.screenshot = page.goto, page.keyboard.press, page.screenshot
 
