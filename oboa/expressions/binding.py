@@ -310,6 +310,8 @@ class Binder:
         }.get(parameter.kind, ("class", list(self.ruleset.classes)))
         if word not in known and what == "class" and self.ruleset.lacks_labels:
             return word
+        if parameter.kind is Kind.SAMPLES:
+            self.ruleset.require_categories(word)
         if word not in known:
             raise OboaError(f"unknown {what} '{word}'. {suggest(word, known)}")
         condition = self.ruleset.classes[word].when if parameter.kind is Kind.DESCRIBED_CLASS else None

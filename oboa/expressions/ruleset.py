@@ -183,6 +183,14 @@ class Ruleset:
         """With the names of levels, and of the columns that Python has set on them."""
         return replace(self, levels=self.levels.union(names), columns=self.columns.union(columns))
 
+    def require_categories(self, name: str) -> None:
+        """Refuse as samples a raster that is not known to hold classes."""
+        if name in self.inputs and name not in self.samples | self.unread:
+            raise OboaError(
+                f"the raster '{name}' is taken to hold measurements, so it cannot serve as samples. If its "
+                "values are class codes, give that input `categorical: true` or a `legend`."
+            )
+
     def with_samples(self, name: str, *, split_from: str | None = None) -> Ruleset:
         """With a name for samples, which may be a part of other samples."""
         splits = {part: whole for part, whole in self.splits.items() if part != name}

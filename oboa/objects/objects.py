@@ -189,8 +189,7 @@ class Objects(Evaluator):
             del columns["id"]
         else:
             columns = self._features(features)
-        table = pandas.DataFrame(columns, index=pandas.Index(self.ids, name="id"))
-        table.attrs[by_id.INDEXED_BY_NAME] = True
+        table = pandas.DataFrame(columns, index=pandas.Index(self.ids, name=by_id.IdName.of(self.level)))
         table.attrs[by_id.ORIGIN] = by_id.origin_of(self.level)
         return table
 
@@ -199,8 +198,9 @@ class Objects(Evaluator):
         import geopandas
 
         # The index has no name, since pandas refuses to group or merge by a name that a column has too.
+        index = self.ids.astype(by_id.UNNAMED_IDS)
         table = geopandas.GeoDataFrame(
-            self.columns(features), index=self.ids, geometry=self.geometry, crs=self.scene.grid.crs
+            self.columns(features), index=index, geometry=self.geometry, crs=self.scene.grid.crs
         )
         table.attrs[by_id.ORIGIN] = by_id.origin_of(self.level)
         return table

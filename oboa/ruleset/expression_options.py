@@ -27,6 +27,8 @@ class Expression(Option):
     def parse(self, value: Any, draft: Draft) -> Any:
         if self.scope == "object" and is_data(value):
             return Supplied(text=FROM_PYTHON, key=unique_key(), data=value)
+        if self.scope == "object" and isinstance(value, list) and len(value) > 1 and _are_ids(value):
+            raise expected("an expression or, from Python, a mask such as np.isin(level.ids, ids)", value)
         return draft.bind(expression_text(value), self.scope)
 
     def schema(self) -> Schema:
@@ -110,8 +112,12 @@ class _NumberName(Option):
 def is_data(value: Any) -> bool:
     """Whether an option holds a value for each object: an array, a table, or flags in a list or by id."""
     if isinstance(value, Mapping):
-        return all(isinstance(key, Integral) for key in value) and _are_flags(value.values())
+        return _are_ids(value) and _are_flags(value.values())
     return _are_flags(value) if isinstance(value, list | tuple) else getattr(value, "ndim", 0) > 0
+
+
+def _are_ids(values: Collection[Any]) -> bool:
+    return all(isinstance(each, Integral) for each in values)
 
 
 def _are_flags(values: Collection[Any]) -> bool:

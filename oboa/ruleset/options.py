@@ -128,6 +128,8 @@ class Choice(Option):
 @dataclass(frozen=True)
 class LevelOption(Option):
     def parse(self, value: Any, draft: Draft) -> str:
+        if hasattr(value, "to_dataframe"):
+            raise OboaError(f"this takes the name of a level, as in '{value.name}', not its objects.")
         if not draft.ruleset.levels:
             raise OboaError(f"there is no level '{text_of(value)}' yet. Make it first, with a segment step.")
         return one_of(value, sorted(draft.ruleset.levels), "level")
@@ -152,6 +154,8 @@ class SamplesOption(Option):
     """The name of an input with samples, or of samples that an earlier step drew. See `Scene.samples`."""
 
     def parse(self, value: Any, draft: Draft) -> str:
+        if isinstance(value, str):
+            draft.ruleset.require_categories(value)
         return _input_among(value, draft.ruleset.samples | draft.ruleset.unread, "samples")
 
 

@@ -27,7 +27,7 @@ from oboa.objects.network import Decision
 from oboa.project.project import Project
 from oboa.report.stages import Stage
 from oboa.ruleset.draft import Draft
-from oboa.ruleset.options import ClassOption, Integer, Number, Option, classes_option, text_of
+from oboa.ruleset.options import ClassOption, Integer, Number, Option, classes_option, expected, text_of
 from oboa.ruleset.step import Domain, misfit, step
 from oboa.runtime.progress import log
 from oboa.scene.scene import Scene
@@ -54,6 +54,8 @@ class _Scores(Option):
         if hasattr(value, "columns"):
             table_labels(value)
             return value
+        if not isinstance(value, str | int):
+            raise expected("a model's name or, from Python, a DataFrame with a column for each class", value)
         model_labels(draft.scene, text_of(value))
         return text_of(value)
 

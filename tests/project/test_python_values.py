@@ -2,6 +2,7 @@
 
 import copy
 import json
+import pickle
 from dataclasses import replace
 
 import geopandas
@@ -18,6 +19,10 @@ from oboa.errors import OboaError
 from tests.support import drawn, put_level, write_raster
 
 NAN = np.nan
+
+
+def by_id(ids):
+    return pd.Index(ids, name="id")
 
 
 @pytest.fixture
@@ -45,7 +50,7 @@ def test_a_table_holds_what_was_asked_for_by_id(level):
 @given(st.lists(st.integers(1, 4), unique=True, min_size=1))
 def test_a_series_goes_by_its_index_wherever_it_enters(ids):
     project = drawn([[1, 2, 3, 4]], classes={"oak": None})
-    level, series = project.levels["objects"], pd.Series([10.0 * each for each in ids], ids)
+    level, series = project.levels["objects"], pd.Series([10.0 * each for each in ids], by_id(ids))
     expected = [10 * each if each in ids else NAN for each in (1, 2, 3, 4)]
     oboa.feature(lambda objects: series, name="returned")
     oboa.feature(lambda objects: series.to_dict(), name="as_dict")
@@ -54,7 +59,7 @@ def test_a_series_goes_by_its_index_wherever_it_enters(ids):
         np.testing.assert_array_equal(level[name], expected)
     project.assign("objects", where=series > 15, to="oak")
     assert level.ids[level.has_class("oak")].tolist() == sorted(each for each in ids if each > 1)
-    level.classes = pd.Series([f"c{each}" for each in ids], ids)
+    level.classes = pd.Series([f"c{each}" for each in ids], by_id(ids))
     assert [level.classes[each - 1] for each in ids] == [f"c{each}" for each in ids]
 
 
@@ -65,7 +70,7 @@ def test_arrays_and_default_indexes_go_in_order(level):
     assert level["a + b + c"].tolist() == [13, 11, 9, 7]
     np.testing.assert_array_equal(level["d"], [1, 2, NAN, NAN])
     np.testing.assert_array_equal(level["e"], [1, NAN, 0, 1])
-    scores = pd.DataFrame({"oak": [0.2, 0.9], "ash": [0.8, 0.1]}, [3, 1])
+    scores = pd.DataFrame({"oak": [0.2, 0.9], "ash": [0.8, 0.1]}, by_id([3, 1]))
     np.testing.assert_array_equal(level.aligned(scores), [[0.9, 0.1], [NAN, NAN], [0.2, 0.8], [NAN, NAN]])
 
 
@@ -81,8 +86,8 @@ def test_a_mask_can_be_a_list_an_array_or_a_dict(project, level, mask):
     [
         ("guess", [1, 2], "2 values, but 'objects' has 4"),
         ("guess", pd.Series([1, 2], [0, 1]), "holds 0, but the ids"),
-        ("guess", pd.Series([1, 2], ["a", "b"]), "holds a, b"),
-        ("guess", pd.Series([1, 2], [3, 3]), "3 more than once"),
+        ("guess", pd.Series([1, 2], ["1", "2"]), "holds '1', '2', but ids are numbers"),
+        ("guess", pd.Series([1, 2], by_id([3, 3])), "3 more than once"),
         ("guess", np.ones((4, 2)), "not a table"),
         ("guess", pd.DataFrame({"a": [1, 2, 3, 4]}), "takes one column"),
         ("guess", pd.date_range("2020", periods=4).to_numpy(), "numbers, true and false, or text"),
@@ -300,12 +305,74 @@ def test_a_layer_of_the_scene_keeps_its_key_and_so_its_measurements(project):
     assert project.scene.vouched(image).key == image.key
 
 
-def test_row_numbers_are_not_taken_for_ids():
-    project = oboa.Project({"image": np.tile(np.arange(40.0), (10, 1))})
-    project.segment("squares", method="chessboard", size=10)
-    squares = project.levels["squares"]
-    bright = squares.to_dataframe({"tone": "mean(image)"}).reset_index().query("tone > 10")
-    with pytest.raises(oboa.OboaError, match="set_index"):
-        squares["kept"] = bright["tone"]
-    squares["kept"] = bright.set_index("id")["tone"]
-    np.testing.assert_array_equal(squares["kept"], [np.nan, 14.5, 24.5, 34.5])
+def _read_back(project, level):
+    return geopandas.read_file(project.export("objects", to="map.gpkg", features=["x"]), layer="map")
+
+
+def _joined_to_points(_, level):
+    points = geopandas.GeoDataFrame(geometry=geopandas.points_from_xy([9, 4.5, 2.5], [-0.5] * 3))
+    polygons = level.to_geodataframe(["x"])
+    return points.set_crs(polygons.crs).sjoin(polygons)
+
+
+@pytest.mark.parametrize(
+    "numbered",
+    [
+        lambda _, level: level.to_dataframe(["x"]).reset_index().query("x > 2"),
+        lambda _, level: level.to_dataframe(["x"]).sort_values("x", ascending=False).reset_index(),
+        lambda _, level: level.to_geodataframe(["x"]).reset_index(drop=True).query("x > 2"),
+        lambda project, level: _read_back(project, level).query("x > 2"),
+        _joined_to_points,
+        lambda project, level: _joined_to_points(project, level).rename_axis("plot"),
+    ],
+)
+def test_row_numbers_are_not_taken_for_ids(project, level, numbered):
+    table = numbered(project, level)
+    with pytest.raises(OboaError, match="set_index"):
+        level["kept"] = table["x"]
+    level["kept"] = table.set_index("id")["x"]
+    assert level["kept"][2:].tolist() == [2.5, 4]
+
+
+@pytest.mark.parametrize("kind", ["to_dataframe", "to_geodataframe"])
+def test_a_part_of_an_own_table_goes_back_in(level, kind):
+    table = getattr(level, kind)(["x"])
+    part = table.copy().query("x > 2").sort_values("x", ascending=False).dropna(subset="x")
+    level["a"], level["b"] = part["x"], pd.Series(part["x"].to_numpy(), part.index).rename_axis("id")
+    level["c"], level["d"] = table.loc[[4, 3], "x"], pickle.loads(pickle.dumps(part))["x"]
+    for name in "abcd":
+        np.testing.assert_array_equal(level[name], [NAN, NAN, 2.5, 4])
+    assert b"oboa.objects" not in pickle.dumps(table)
+
+
+@pytest.mark.parametrize("kind", ["to_dataframe", "to_geodataframe"])
+def test_scores_on_the_index_of_an_old_table_are_refused(project, level, kind):
+    scores = pd.DataFrame({"oak": 0.2, "ash": 0.8}, getattr(level, kind)().index)
+    project.classify("objects", by=scores)
+    project.segment("objects", method="chessboard", size=1)
+    with pytest.raises(OboaError, match=r"before it was reshaped|for only some objects"):
+        project.classify("objects", by=scores)
+
+
+@pytest.mark.parametrize("kind", ["to_dataframe", "to_geodataframe"])
+def test_a_table_serves_another_level_only_by_that_levels_ids(project, level, kind):
+    fine = put_level(project, "fine", [[1, 2, 3, 4, 5]], under="objects")
+    with pytest.raises(OboaError, match="objects of 'objects', whose ids are not those of 'fine'"):
+        fine["size"] = getattr(level, kind)(["area"])["area"]
+    level["size"] = getattr(fine, kind)(["area"])["area"].groupby(fine.parents).sum()
+    assert level["size"].tolist() == [1, 1, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda project: project.classify("objects", by=np.ones((4, 2))), "a DataFrame with a column"),
+        (lambda project: project.assign("objects", where=[1, 3], to="oak"), "a mask such as"),
+        (lambda project: project.assign(project.levels["objects"], to="oak"), "as in 'objects'"),
+        (lambda project: project.assess("objects", reference="image"), "`categorical: true`"),
+        (lambda project: project.levels["objects"]["nearest(image, area, label=oak)"], "`categorical: true`"),
+    ],
+)
+def test_likely_slips_are_told_what_to_give(project, call, words):
+    with pytest.raises(OboaError, match=words):
+        call(project)

@@ -55,7 +55,8 @@ class TrainingReport(Result):
         total = sum(harm for harm, _ in harms)
         self.importances = {what: harm / total for harm, what in harms}
         self.notes = [
-            "These figures describe the samples. For the map's accuracy, assess it with other ones."
+            "These figures describe the samples, before smoothing and priors. For the map's accuracy, assess "
+            "it with other ones."
         ]
         if lone := [label for label, held in zip(self.labels, self._found, strict=True) if np.isnan(held)]:
             self.notes.append(

@@ -11,7 +11,7 @@ PLOTS = plots(TRUTH)
 # Four objects in a row, and how likely each is to be beech, oak or water.
 TABLE = pd.DataFrame(
     [[0.6, 0.1, 0.3], [0.3, 0.25, 0.45], [0.1, 0.1, 0.8], [0.2, 0.7, 0.1]],
-    [1, 2, 3, 4],
+    pd.Index([1, 2, 3, 4], name="id"),
     ["beech", "oak", "water"],
 )
 
