@@ -186,9 +186,7 @@ def train(
     layers = layers or (() if features else (scene.image.name,))
     if elevation is None:
         elevation = _dem_of(scene) if layers else ""
-    recipe = Recipe(
-        objects.name, layers, elevation, features, context, groups, learners or {}, priors, neighbour_share
-    )
+    recipe = Recipe(layers, elevation, features, context, groups, learners or {}, priors, neighbour_share)
     fitted = train_model(model, recipe, objects, scene.samples(samples), domain.chosen())
     project.ruleset = with_label_classes(project.ruleset, fitted.labels)
     report = TrainingReport(model, fitted)

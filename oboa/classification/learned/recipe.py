@@ -31,7 +31,6 @@ class Recipe(Storable):
 
     kind = "recipe"
 
-    level: str
     layers: tuple[str, ...]
     elevation: str = ""
     features: tuple[str, ...] = ()
